@@ -1,0 +1,114 @@
+"""The model's output for a question to ranked, distinct answers with their probabilities."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .configuration_qa import QuISGConfig
+from .dialogue import Turn
+from .scoring import f1_table, normalise
+
+_N_BEST = 20  # how many of the likeliest answers a candidate's expected F1 is taken over
+
+
+class Candidate(NamedTuple):
+    """An answer and how well the model's beliefs support it, from 0 to 1. A speaker has no `start` or `end`."""
+
+    text: str
+    turn: int
+    start: int | None
+    end: int | None
+    support: float
+
+
+@dataclass
+class Reading:
+    """All that the model made of one question. `signals` are what `config.answerable_weights` weigh."""
+
+    turns: Sequence[Turn]
+    candidates: list[Candidate] = field(default_factory=list)
+    evidence: list[int] = field(default_factory=list)
+    signals: tuple[float, ...] = ()
+
+
+def decode(config: QuISGConfig, turns: Sequence[Turn], arrays: dict[str, np.ndarray], windows: int) -> Reading:
+    """Decode one question from its rows of the model's inputs and outputs. `windows` is how many the dialogue has."""
+    log_probs = arrays["span_log_probs"]
+    order = np.argsort(-log_probs, axis=None, kind="stable")[: config.beam_size**2]
+    found = []
+    for row, slot in zip(*np.unravel_index(order, log_probs.shape), strict=True):
+        if np.isfinite(log_probs[row, slot]):
+            first, last = arrays["spans"][row, slot]
+            turn, probability = int(arrays["turn_ids"][row, first]), math.exp(log_probs[row, slot])
+            start, end = int(arrays["offsets"][row, first, 0]), int(arrays["offsets"][row, last, 1])
+            if start < 0:
+                found.append(Candidate(turns[turn].speaker or "", turn, None, None, probability))
+            else:
+                found.append(Candidate(turns[turn].text[start:end], turn, start, end, probability))
+    best_window = arrays["answer_logits"].argmax()
+    signals = (arrays["answer_logits"][best_window], -arrays["no_answer_logits"][best_window], math.log(windows), 1)
+    evidence = np.unique(arrays["turn_ids"][arrays["key_mask"]]).tolist()
+    return Reading(turns, rank(found, config.overlap_weight), evidence, tuple(map(float, signals)))
+
+
+def rank(found: Sequence[Candidate], overlap_weight: float) -> list[Candidate]:
+    """Merge candidates that say the same, at the likeliest one's place, and order them by expected score.
+
+    `found` comes likeliest first. The expected score is exact match and F1, mixed by `overlap_weight`.
+    """
+    merged: dict[str, Candidate] = {}
+    for candidate in found:
+        key = normalise(candidate.text) or candidate.text
+        first = merged.get(key)
+        merged[key] = first._replace(support=first.support + candidate.support) if first else candidate
+    keys = sorted(merged, key=lambda key: -merged[key].support)
+    support = np.array([merged[key].support for key in keys])
+    if overlap_weight and keys:
+        expected_f1 = f1_table(keys, keys[:_N_BEST]) @ support[:_N_BEST]
+        support = (1 - overlap_weight) * support + overlap_weight * expected_f1
+    return [merged[keys[i]]._replace(support=float(support[i])) for i in np.argsort(-support, kind="stable")]
+
+
+def score_signals(candidate: Candidate) -> tuple[float, ...]:
+    """What `config.score_weights` weigh: the log odds of the candidate's support, and a constant."""
+    support = min(max(candidate.support, 1e-9), 1 - 1e-4)
+    return math.log(support / (1 - support)), 1.0
+
+
+def _probability(weights: Sequence[float], signals: Sequence[float]) -> float:
+    return 0.5 + 0.5 * math.tanh(float(np.dot(weights, signals)) / 2)
+
+
+def results(
+    config: QuISGConfig,
+    reading: Reading,
+    top_k: int = 1,
+    handle_impossible_answer: bool = True,
+    no_answer_threshold: float | None = None,
+) -> list[dict[str, Any]]:
+    """Up to `top_k` results, and at least one. When the model abstains, the empty answer comes first."""
+    answerable = _probability(config.answerable_weights, reading.signals) if reading.candidates else 0.0
+    threshold = config.no_answer_threshold if no_answer_threshold is None else no_answer_threshold
+    found: list[dict[str, Any]] = []
+    if not reading.candidates or (handle_impossible_answer and 1 - answerable > threshold):
+        nowhere = dict.fromkeys(("turn", "speaker", "time", "utterance", "start", "end"))
+        found.append({"answer": "", "score": 1 - answerable, **nowhere, "evidence": []})
+    for candidate in reading.candidates[: top_k - len(found)]:
+        turn = reading.turns[candidate.turn]
+        found.append(
+            {
+                "answer": candidate.text,
+                "score": answerable * _probability(config.score_weights, score_signals(candidate)),
+                "turn": candidate.turn,
+                "speaker": turn.speaker,
+                "time": turn.time,
+                "utterance": turn.text,
+                "start": candidate.start,
+                "end": candidate.end,
+                "evidence": list(reading.evidence),
+            }
+        )
+    return found

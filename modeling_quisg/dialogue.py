@@ -1,0 +1,144 @@
+"""The three forms of a dialogue (turn dicts, chat messages, `Name: text` lines) as one list of turns."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+_TURN_EXAMPLE = '{"speaker": "Ana", "text": "Hello"}'
+_UNSPOKEN_ROLES = {"system", "developer", "tool"}
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?(?:\s?[AaPp][Mm]\b)?"
+_LEADING_TIME = re.compile(rf"(?:\[([\d/.,T -]{{0,14}}{_CLOCK})\]|({_CLOCK})(?=\s))\s{{0,8}}(?:- )?")
+_TRAILING_TIME = re.compile(rf"\s[(\[]({_CLOCK})[)\]]$")
+# The label ends at the first colon before white space, so that links and clock times are not labels.
+_LABEL = re.compile(r"(?:\*\*)?(.{1,80}?)(?:\*\*)?(?::(?:\*\*)?(?:\s|$)|：)")
+_TIGHT_LABEL = re.compile(r"([^:]{1,40}):(?=[^\W\d])")
+_NEVER_IN_A_NAME = re.compile(r'^[-*•\[("“]|^\d+[.)]\s|[!?"“]|://|\d:\d')
+_NAME_PARTICLES = set("al and bin da de del der di la le of the van von".split())
+# A label with one of these words that comes only once is speech: "One catch: ...", "Note: ...".
+_OPENS_SPEECH = set(
+    "action address agenda also another answer are bad btw but cost date deadline decision edit email error example "
+    "first for fyi good here i is it last link location my next note notes ok one option our p.s. plan price problem "
+    "ps question quick reason reminder result said second so status step subject summary that the this time tip "
+    "to todo total update warning was we works you".split()
+)
+_MAX_NAME_WORDS = 6
+
+
+class Turn(NamedTuple):
+    """One utterance. A `speaker` of `None` marks a scene note or narration."""
+
+    speaker: str | None
+    text: str
+    time: Any = None
+
+
+def as_turns(dialogue: Any) -> list[Turn]:
+    """Check a dialogue in any of its forms and return its turns, one for each item of a list."""
+    if isinstance(dialogue, str):
+        return parse_lines(dialogue)
+    if not isinstance(dialogue, Sequence) or isinstance(dialogue, bytes):
+        raise TypeError(
+            f"`dialogue` must be a list of turns like {_TURN_EXAMPLE} or a string of 'Name: text' lines, "
+            f"not {type(dialogue).__name__}."
+        )
+    return [_as_turn(item, f"dialogue[{index}]") for index, item in enumerate(dialogue)]
+
+
+def _as_turn(item: Any, name: str) -> Turn:
+    if isinstance(item, Turn):
+        return item
+    if not isinstance(item, Mapping):
+        raise TypeError(f"{name} must be a dict like {_TURN_EXAMPLE}, not {type(item).__name__}.")
+    if "text" in item:
+        if "speaker" not in item:
+            raise ValueError(f'{name} has no "speaker". Pass {_TURN_EXAMPLE}, with "speaker": None for narration.')
+        speaker, text = item["speaker"], item["text"]
+    elif "role" in item:
+        # Instructions and tool output are not part of the conversation. They stay as blank turns to keep the indices.
+        speaker = item.get("name") or item["role"]
+        text = "" if item["role"] in _UNSPOKEN_ROLES else _message_text(item, name)
+    else:
+        raise ValueError(f'{name} has no "text" (its keys are {list(item)}). Pass {_TURN_EXAMPLE}.')
+    if not isinstance(text, str):
+        raise TypeError(f"The text of {name} must be a string, not {type(text).__name__}.")
+    if speaker is not None and not isinstance(speaker, str | int):
+        raise TypeError(f"The speaker of {name} must be a string or None, not {type(speaker).__name__}.")
+    time = item.get("time")
+    return Turn(
+        None if speaker is None or not str(speaker).strip() else str(speaker),
+        text,
+        time if time is None or isinstance(time, str | int | float) else str(time),
+    )
+
+
+def _message_text(message: Mapping[str, Any], name: str) -> Any:
+    if "content" not in message and "tool_calls" not in message:
+        raise ValueError(f'{name} has a "role" but no "content". Pass {{"role": "user", "content": "Hello"}}.')
+    content = message.get("content")
+    if not isinstance(content, list):
+        return "" if content is None else content
+    parts = [part.get("text") if isinstance(part, Mapping) else part for part in content]
+    return "\n".join(part for part in parts if isinstance(part, str))
+
+
+class _Line(NamedTuple):
+    raw: str
+    label: str = ""
+    text: str = ""
+    time: str | None = None
+    tight: bool = False  # no space after the colon
+
+
+def parse_lines(text: str) -> list[Turn]:
+    """Split `Name: text` lines into turns.
+
+    A line that opens no turn continues the last one; lines above the first speaker are narration.
+
+    >>> parse_lines("[09:30] Ana: See you at 14:30.\\nOne catch: no room.")
+    [Turn(speaker='Ana', text='See you at 14:30.\\nOne catch: no room.', time='09:30')]
+    """
+    lines = [_split_label(line.strip()) for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
+    speakers = _speaker_labels(lines)
+    turns: list[tuple[str | None, list[str], str | None]] = []
+    for line in lines:
+        if line.label in speakers:
+            turns.append((line.label, [line.text] if line.text else [], line.time))
+        elif turns:
+            turns[-1][1].append(line.raw)
+        else:
+            turns.append((None, [line.raw], None))
+    return [Turn(speaker, "\n".join(parts), time) for speaker, parts, time in turns if parts]
+
+
+def _split_label(line: str) -> _Line:
+    leading = _LEADING_TIME.match(line)
+    start = leading.end() if leading else 0
+    tight = _TIGHT_LABEL.match(line, start)
+    match = tight or _LABEL.match(line, start)
+    if not match:
+        return _Line(line)
+    label, time = match[1].strip(), (leading[1] or leading[2]) if leading else None
+    if trailing := _TRAILING_TIME.search(label):
+        label, time = label[: trailing.start()].strip(), trailing[1]
+    if not label or len(label.split()) > _MAX_NAME_WORDS or _NEVER_IN_A_NAME.search(label):
+        return _Line(line)
+    return _Line(line, label, line[match.end() :].strip(), time, bool(tight))
+
+
+def _speaker_labels(lines: list[_Line]) -> set[str]:
+    """Tell speakers from speech that holds a colon. `Name:text` names a new speaker only where all lines are so."""
+    labelled = [line for line in lines if line.label and not line.tight] or [line for line in lines if line.label]
+    speakers: set[str] = set()
+    seen: set[str] = set()
+    for line in labelled:
+        if not seen or (line.time and labelled[0].time) or line.label in seen or _reads_as_name(line.label):
+            speakers.add(line.label)
+        seen.add(line.label)
+    return speakers
+
+
+def _reads_as_name(label: str) -> bool:
+    words = label.partition("(")[0].split()
+    if len(words) > 1 and not any(word.islower() and word not in _NAME_PARTICLES for word in words):
+        return words[0].lower() not in ("step", "option")
+    return len(words) <= 3 and _OPENS_SPEECH.isdisjoint(word.lower() for word in words)

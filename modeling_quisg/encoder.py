@@ -1,0 +1,134 @@
+"""Run the base encoder over windows, dropping the tokens far from any likely answer part-way up."""
+
+import inspect
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+from transformers import AutoModel, PreTrainedModel
+
+from .configuration_qa import PRUNABLE_ENCODERS, QuISGConfig
+from .heads import ZeroLinear, at_own_precision
+from .layout import Kind, rows_by_question
+
+_PRUNER_WIDTH = 128
+# A token ranks as high as its best neighbour less this much a step, so what is kept comes in readable stretches.
+_FADE = 0.12
+
+
+class Encoded(NamedTuple):
+    """For each window, the positions that were kept (none, if it was dropped whole) and their final states."""
+
+    positions: list[torch.Tensor]
+    states: list[torch.Tensor]
+    prune_loss: torch.Tensor | None = None
+
+
+def without_pooler(config: Any) -> dict[str, bool]:
+    """Arguments that leave out the encoder's pooler, which we never use and which would stall distributed training."""
+    parameters = inspect.signature(AutoModel._model_mapping[type(config)].__init__).parameters
+    return {"add_pooling_layer": False} if "add_pooling_layer" in parameters else {}
+
+
+class WindowEncoder(nn.Module):
+    """Any `AutoModel` encoder. Those with BERT's block run without padding, and can take hints and be pruned."""
+
+    def __init__(
+        self, config: QuISGConfig, base: PreTrainedModel | None = None, hints: int = 0, prune: bool = False
+    ) -> None:
+        super().__init__()
+        self.config = config
+        base_config = config.encoder_config
+        self.base = base or AutoModel.from_config(base_config, **without_pooler(base_config))
+        self.stepwise = base_config.model_type in PRUNABLE_ENCODERS
+        for name in ("hint_after_layer", "prune_after_layer"):
+            layer = getattr(config, name)
+            if layer is not None and not (self.stepwise and 0 < layer < base_config.num_hidden_layers):
+                raise ValueError(
+                    f"`{name}`={layer} needs an encoder of a type in {PRUNABLE_ENCODERS} with more layers than that. "
+                    f"This one is {base_config.model_type!r} with {base_config.num_hidden_layers}: pass None."
+                )
+        width = base_config.hidden_size
+        self.hint_embedding = ZeroLinear(hints, width, bias=False) if hints and config.hint_after_layer else None
+        self.pruner = None
+        if prune and config.prune_after_layer:
+            self.pruner = nn.Sequential(nn.Linear(width, _PRUNER_WIDTH), nn.GELU(), nn.Linear(_PRUNER_WIDTH, 1))
+
+    def forward(self, batch: dict[str, torch.Tensor], targets: torch.Tensor | None = None) -> Encoded:
+        """Encode a batch (see `layout.py`). `targets` (windows, tokens) marks what the pruner should learn to keep."""
+        alive = batch["attention_mask"].bool()
+        inputs = {"input_ids": batch["input_ids"]}
+        if "token_type_ids" in batch and getattr(self.base.config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = batch["token_type_ids"]
+        if not self.stepwise:
+            return _split(self.base(**inputs, attention_mask=batch["attention_mask"])[0][alive], alive)
+
+        states = self.base.embeddings(**inputs)[alive]  # (tokens of all windows, width)
+        if hasattr(self.base, "embeddings_project"):
+            states = self.base.embeddings_project(states)
+        loss = None
+        for number, layer in enumerate(self.base.encoder.layer, start=1):
+            states = _run_layer(layer, states, [length for length in alive.sum(1).tolist() if length])
+            if number == self.config.hint_after_layer and self.hint_embedding is not None and "hints" in batch:
+                states = states + at_own_precision(self.hint_embedding, batch["hints"][alive]).to(states.dtype)
+            if number == self.config.prune_after_layer and self.pruner is not None and "turn_ids" in batch:
+                logits = torch.zeros(alive.shape, device=alive.device)
+                logits[alive] = at_own_precision(self.pruner, states)[:, 0].float()
+                logits = logits.masked_fill(batch["turn_ids"] < 0, -torch.inf)
+                loss = None if targets is None else _prune_loss(logits, targets, batch["question_ids"])
+                kept = self._tokens_to_keep(logits.detach(), batch, targets) & alive
+                states, alive = states[kept[alive]], kept
+        return _split(states, alive, loss)
+
+    def _tokens_to_keep(
+        self, logits: torch.Tensor, batch: dict[str, torch.Tensor], targets: torch.Tensor | None
+    ) -> torch.Tensor:
+        """Each question's best tokens over all its windows, with their speakers' names and the question itself."""
+        turns = batch["turn_ids"]
+        ramp = _FADE * torch.arange(logits.shape[1], device=logits.device)
+        from_left = (logits + ramp).cummax(1).values - ramp
+        from_right = (logits - ramp).flip(1).cummax(1).values.flip(1) + ramp
+        rank = torch.maximum(from_left, from_right).masked_fill(turns < 0, -torch.inf)
+        chosen = torch.zeros_like(turns, dtype=torch.bool)
+        for rows in rows_by_question(batch["question_ids"]):
+            total = int((turns[rows] >= 0).sum())
+            budget = self.config.keep_tokens_in_training if self.training else self.config.keep_tokens
+            budget = min(total, max(budget, int(total * self.config.keep_share)))
+            chosen[rows] = rank[rows] >= rank[rows].flatten().topk(budget).values[-1]
+        if targets is not None:
+            chosen |= targets
+        local = (turns - turns.masked_fill(turns < 0, turns.max()).amin(1, keepdim=True)).clamp(min=0)
+        chosen_in_turn = local.new_zeros(len(local), int(local.max()) + 1).scatter_add(1, local, chosen.long())
+        frame = (batch["token_kinds"] != Kind.WORD) & (chosen_in_turn.gather(1, local) > 0)
+        return torch.where(turns < 0, chosen.any(1, keepdim=True), chosen | frame)
+
+
+def _run_layer(layer: Any, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
+    """One BERT block over windows laid end to end, so that no time goes on padding and none can leak in."""
+    attention = layer.attention.self
+    heads = (-1, attention.num_attention_heads, attention.attention_head_size)
+    queries, keys, values = (
+        [window.transpose(0, 1) for window in project(states).view(heads).split(lengths)]  # (heads, tokens, width)
+        for project in (attention.query, attention.key, attention.value)
+    )
+    mixed = [
+        (attention.dropout((query * attention.scaling @ key.mT).softmax(-1)) @ value).transpose(0, 1)
+        for query, key, value in zip(queries, keys, values, strict=True)
+    ]
+    states = layer.attention.output(torch.cat(mixed).flatten(1), states)
+    return layer.output(layer.intermediate(states), states)
+
+
+def _split(states: torch.Tensor, alive: torch.Tensor, loss: torch.Tensor | None = None) -> Encoded:
+    lengths = alive.sum(1).tolist()
+    return Encoded(list(alive.nonzero()[:, 1].split(lengths)), list(states.split(lengths)), loss)
+
+
+def _prune_loss(logits: torch.Tensor, targets: torch.Tensor, question_ids: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy of one softmax over all of a question's tokens and a fixed logit of 0 for "nothing here"."""
+    losses = []
+    for rows in rows_by_question(question_ids):
+        wanted = logits[rows][targets[rows]]
+        total = nn.functional.softplus(logits[rows].flatten().logsumexp(0))
+        losses.append(total - wanted.sum() / max(len(wanted), 1))
+    return torch.stack(losses).mean()

@@ -1,0 +1,56 @@
+"""What a batch of windows holds. Each row is one window, and each question's windows are adjacent rows.
+
+| input | shape | holds |
+|---|---|---|
+| `input_ids`, `attention_mask`, `token_type_ids` | windows, tokens | as for any encoder |
+| `question_ids` | windows | the question that the window belongs to, counted from 0 |
+| `token_kinds` | windows, tokens | a `Kind` |
+| `turn_ids`, `speaker_ids` | windows, tokens | index of the token's turn and of its speaker, else -1 |
+| `span_edges` | windows, tokens, 2 | whether an answer may start, and may end, at the token |
+| `offsets` | windows, tokens, 2 | the token's characters in its turn's text, else -1 |
+| `hints` | windows, tokens, hints | facts about the token that need no labels |
+| `mentions` | windows, mentions, 3 | start, end (exclusive) and speaker of a name in the question or a scene note |
+| `key_mask` | windows, tokens | optional: key utterances chosen outside the model |
+| `gold_spans` | windows, spans, 2 | for training: first and last token of each right answer |
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+_PADDED_WITH_MINUS_ONE = {"turn_ids", "speaker_ids", "offsets", "mentions", "gold_spans"}
+
+
+class Kind(IntEnum):
+    """The part that a token plays in its window."""
+
+    SPECIAL = 0
+    QUESTION = 1
+    INTERROGATIVE = 2  # "who", "how many"
+    NAME = 3  # of the speaker, heading a turn
+    COLON = 4
+    WORD = 5
+
+
+def collate_windows(questions: Sequence[Sequence[dict[str, np.ndarray]]], pad_token_id: int) -> dict[str, torch.Tensor]:
+    """Pad the window features of several questions into one batch."""
+    windows = [window for question in questions for window in question]
+    batch = {}
+    for name in windows[0]:
+        padding = pad_token_id if name == "input_ids" else -1 if name in _PADDED_WITH_MINUS_ONE else 0
+        batch[name] = pad_sequence([torch.from_numpy(window[name]) for window in windows], True, padding)
+    lengths = torch.tensor([len(window["input_ids"]) for window in windows])
+    batch["attention_mask"] = (torch.arange(batch["input_ids"].shape[1]) < lengths[:, None]).long()
+    batch["question_ids"] = torch.tensor([index for index, question in enumerate(questions) for _ in question])
+    return batch
+
+
+def rows_by_question(question_ids: torch.Tensor) -> list[list[int]]:
+    """The rows of each question."""
+    rows: dict[int, list[int]] = {}
+    for row, question in enumerate(question_ids.tolist()):
+        rows.setdefault(question, []).append(row)
+    return list(rows.values())

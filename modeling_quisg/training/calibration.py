@@ -1,0 +1,48 @@
+"""Fit, on dev data, how the model's signals become probabilities."""
+
+from collections.abc import Sequence
+
+import torch
+
+from ..configuration_qa import QuISGConfig
+from ..decoding import Reading, score_signals
+from ..scoring import best_match
+from .examples import Example
+
+RIGHT_F1 = 0.5  # an answer counts as right from this F1
+
+
+def calibrate(config: QuISGConfig, sets: Sequence[tuple[Sequence[Example], Sequence[Reading]]]) -> None:
+    """Set the config's `answerable_weights` and `score_weights`. Each set counts equally, whatever its size."""
+    answerable, right = [], []
+    for examples, readings in sets:
+        weight = 1 / len(examples) / len(sets)
+        for example, reading in zip(examples, readings, strict=True):
+            if reading.candidates and example.answers is not None:
+                best = reading.candidates[0]
+                answerable.append((reading.signals, bool(example.answers), weight))
+                if example.answers:
+                    f1 = best_match(best.text, [answer.text for answer in example.answers])[1]
+                    right.append((score_signals(best), f1 >= RIGHT_F1, weight))
+    config.answerable_weights = _logistic_fit(answerable, config.answerable_weights)
+    config.score_weights = _logistic_fit(right, config.score_weights)
+
+
+def _logistic_fit(rows: Sequence[tuple[Sequence[float], bool, float]], prior: Sequence[float]) -> list[float]:
+    """Weighted logistic regression, pulled towards `prior` as by one example. One class alone leaves the prior."""
+    if len({label for _, label, _ in rows}) < 2:
+        return list(prior)
+    signals, labels, shares = (torch.tensor(column, dtype=torch.float64) for column in zip(*rows, strict=True))
+    start = torch.tensor(prior, dtype=torch.float64)
+    weights = start.clone().requires_grad_()
+    optimiser = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        value = torch.nn.functional.binary_cross_entropy_with_logits(signals @ weights, labels, shares, reduction="sum")
+        value = value + (weights - start).square().sum() / (2 * len(rows))
+        value.backward()
+        return value
+
+    optimiser.step(loss)
+    return [round(weight, 4) for weight in weights.tolist()]

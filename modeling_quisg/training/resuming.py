@@ -1,0 +1,38 @@
+"""Find the checkpoint that a run should go on from."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments
+
+# Settings that decide what is trained. The others, such as what to evaluate, may change between attempts.
+_DECISIVE = (
+    "model_name_or_path model_revision model_options encoder_options lora_rank lora_alpha lora_first_layer train_data "
+    "casual_share context_share learning_rate num_train_epochs max_steps warmup_steps per_device_train_batch_size "
+    "gradient_accumulation_steps seed"
+).split()
+
+
+def checkpoint_to_resume(args: TrainingArguments, *groups: Any) -> str | None:
+    """The checkpoint asked for, else the newest whole one in `output_dir`. Never another run's, nor over its model."""
+    output = Path(args.output_dir)
+    given = {name: value for group in groups for name, value in asdict(group).items()} | args.to_dict()
+    settings = json.loads(json.dumps({name: given[name] for name in _DECISIVE if name in given}))
+    record = output / "run.json"
+    # `Trainer` writes its state last, so a checkpoint without it was cut short.
+    whole = [state.parent for state in output.glob("checkpoint-*/trainer_state.json")]
+    if not args.resume_from_checkpoint and (whole or (output / "config.json").exists()):
+        before = json.loads(record.read_bytes()) if record.exists() else {}
+        if changed := [name for name, value in settings.items() if name not in before or before[name] != value]:
+            raise ValueError(
+                f"{output} holds another run (it differs in {', '.join(changed)}). Pass a new --output_dir, or "
+                "--resume_from_checkpoint to go on from that run with these settings."
+            )
+    args.distributed_state.wait_for_everyone()
+    if args.should_save:
+        output.mkdir(parents=True, exist_ok=True)
+        record.write_text(json.dumps(settings, indent=1) + "\n")
+    newest = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
+    return args.resume_from_checkpoint or (newest and str(newest))

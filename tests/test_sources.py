@@ -1,0 +1,124 @@
+import gzip
+import hashlib
+import json
+
+import datasets
+import pytest
+from tiny import PICNIC, QUESTIONS, write_questions
+
+from modeling_quisg.dialogue import Turn
+from modeling_quisg.training import sources
+from modeling_quisg.training.examples import Answer
+from modeling_quisg.training.sources import Source, load_examples, with_sound_labels
+
+
+def load(path, content=None, **options):
+    if content is not None:
+        path.write_text(json.dumps(content))
+    source = Source(str(path), **options)
+    return with_sound_labels(load_examples(source, "train"), source, skip_bad_labels=False)
+
+
+def test_friendsqa_word_ranges_notes_and_speakers(tmp_path):
+    lines = [(["#NOTE#"], "[ A park . ]"), (["Ana", "Bo"], "We do n't need cake , cake !")]
+    answers = [
+        {"answer_text": "cake !", "utterance_id": 1, "inner_start": 6, "inner_end": 7, "is_speaker": False},
+        {"answer_text": "Ana", "utterance_id": 1, "inner_start": -1, "inner_end": -1, "is_speaker": True},
+    ]
+    scene = {
+        "utterances:": [{"speakers": speakers, "utterance": text} for speakers, text in lines],
+        "qas": [{"id": "q", "question": "What ?", "answers": answers}],
+    }
+    (example,) = load(tmp_path / "f.json", {"data": [{"paragraphs": [scene]}]})
+    assert example.turns == [Turn(None, "[ A park . ]"), Turn("Ana & Bo", "We do n't need cake , cake !")]
+    assert example.answers == [Answer("cake !", 1, 22), Answer("Ana", 1, None)]
+
+
+MOLWENI = {
+    "edus": [{"speaker": "Ana", "text": "hi"}, {"speaker": "Bo", "text": "try URL now"}],
+    "context": "ana: hi bo: try url now",
+    "qas": [
+        {"id": "span", "question": "What?", "answers": [{"text": " url", "answer_start": 15}]},
+        {"id": "speaker", "question": "Who?", "answers": [{"text": "bo", "answer_start": 8}]},
+        {"id": "none", "question": "Why?", "answers": [], "plausible_answers": [{"text": "hi", "answer_start": 5}]},
+    ],
+}
+
+
+def test_molweni_offsets_land_in_turns(tmp_path):
+    examples = load(tmp_path / "m.json", {"data": {"dialogues": [MOLWENI]}})
+    assert [example.answers for example in examples] == [[Answer("url", 1, 4)], [Answer("bo", 1, None)], []]
+
+
+def test_a_public_set_is_found_by_name_and_checked(tmp_path, monkeypatch):
+    content = json.dumps({"data": {"dialogues": [MOLWENI]}}).encode()
+    (tmp_path / "molweni").mkdir()
+    (tmp_path / "molweni/dev.json.gz").write_bytes(gzip.compress(content))
+    with pytest.raises(ValueError, match="SHA-256 differs"):
+        load_examples(Source("molweni"), "dev", str(tmp_path))
+    files = {"dev": ("dev.json", hashlib.sha256(content).hexdigest())}
+    monkeypatch.setitem(sources.PUBLIC, "molweni", (f"{tmp_path}/elsewhere-", files))
+    assert [example.id for example in load_examples(Source("molweni-a"), "dev", str(tmp_path))] == ["span", "speaker"]
+    (tmp_path / "elsewhere-dev.json").write_bytes(content)
+    assert len(load_examples(Source("molweni"), "dev")) == 3
+
+
+def test_squad_reads_the_same_nested_flat_and_from_datasets(tmp_path):
+    question = {"id": "q", "question": "When?"}
+    nested = {"context": "At noon.", "qas": [{**question, "answers": [{"text": "noon", "answer_start": 3}]}]}
+    flat = {"context": "At noon.", **question, "answers": {"text": ["noon"], "answer_start": [3]}}
+    expected = load(tmp_path / "nested.json", {"data": [{"paragraphs": [nested]}]})
+    assert expected[0].answers == [Answer("noon", 0, 3)]
+    datasets.Dataset.from_list([flat]).to_parquet(tmp_path / "flat.parquet")
+    datasets.Dataset.from_list([flat]).save_to_disk(str(tmp_path / "saved"))
+    assert load(tmp_path / "flat.json", [flat]) == load(tmp_path / "flat.jsonl", flat) == expected
+    assert load(tmp_path / "flat.parquet") == load(tmp_path / "saved") == expected
+
+
+@pytest.mark.parametrize("name", ["own.json", "own.jsonl"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_read_the_same_however_they_were_saved(tmp_path, name, encoding):
+    record = {"dialogue": "Inés: often at ten", "question": "When?", "answers": [{"text": "ten", "turn": 0}]}
+    (tmp_path / name).write_bytes((json.dumps(record, ensure_ascii=False) + "\r\n\r\n").encode(encoding))
+    (example,) = load(tmp_path / name)
+    assert (example.turns, example.answers) == ([Turn("Inés", "often at ten")], [Answer("ten", 0, 9)])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"text": "pie", "turn": 3},
+        {"text": "cake", "turn": 9},
+        {"text": "cake", "turn": 3, "start": -1},
+        {"text": "cake", "turn": 3, "start": 2},
+        {"text": "Bo", "turn": 3, "is_speaker": True},
+        {"text": "", "turn": 3},
+    ],
+)
+def test_a_label_that_does_not_match_is_named(tmp_path, caplog, answer):
+    path = write_questions(
+        tmp_path / "q.json", [*QUESTIONS, {"id": "bad-one", "question": "What?", "answers": [answer]}]
+    )
+    with pytest.raises(ValueError, match=r"1 labels.*\n  bad-one: "):
+        load(path)
+    source = Source(path)
+    kept = with_sound_labels(load_examples(source, "train"), source, skip_bad_labels=True)
+    assert [example.id for example in kept] == [question["id"] for question in QUESTIONS]
+    assert "bad-one" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "not a JSON file"),
+        ('{"rows": []}', "found the keys"),
+        ("[]", "holds no questions"),
+        ('[{"question": "Why?"}]', "record 0: it has none of the keys"),
+        ('[{"context": "x"}]', "record 0: the key 'question' is missing"),
+        (json.dumps([{"turns": PICNIC, "questions": QUESTIONS * 2}]), "used more than once"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, content, message):
+    (tmp_path / "bad.json").write_text(content)
+    with pytest.raises(ValueError, match=rf"bad\.json.*{message}"):
+        load(tmp_path / "bad.json")

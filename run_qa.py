@@ -1,4 +1,4 @@
-"""Train, evaluate and predict with QuISG. See docs/training.md, or run with --help."""
+"""Train, evaluate and predict with QuISG or the span selector. See docs/training.md, or run with --help."""
 
 from modeling_quisg.training.run_qa import main
 

@@ -1,4 +1,4 @@
-"""Run the model over any number of questions about dialogues of any length, in bounded memory."""
+"""Run the model over any number of requests about texts of any length, in bounded memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -6,28 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .decoding import Reading, decode
-from .dialogue import Turn
-from .features import Preprocessor, Query, TokenisedDialogue
+from .arguments import Request
+from .decoding import Reading
 from .windows import Piece
 
 DEFAULT_BATCH_SIZE = 4
 
 
 class _Job(NamedTuple):
-    query: Query
+    query: Any
     windows: list[list[Piece]]  # those to read together
     total_windows: int
 
 
 def read(
-    model: Any,
-    preprocessor: Preprocessor,
-    questions: Iterable[tuple[str, Sequence[Turn]]],
-    batch_size: int = DEFAULT_BATCH_SIZE,
-    max_answer_len: int | None = None,
+    model: Any, preprocessor: Any, requests: Iterable[Request], batch_size: int, max_answer_len: int | None
 ) -> Iterator[Reading]:
-    """Yield a reading for each (question, turns), in order. A run of questions on one dialogue tokenises it once."""
+    """Yield a reading for each request, in order. A run of requests on one text tokenises it once."""
     limit = preprocessor.config.max_windows
 
     def run(jobs: Sequence[_Job]) -> list[dict[str, np.ndarray]]:
@@ -40,7 +35,7 @@ def read(
         arrays = {name: tensor.cpu().numpy() for name, tensor in {**inputs, **output}.items()}
         return [{name: x[arrays["question_ids"] == index] for name, x in arrays.items()} for index in range(len(jobs))]
 
-    def shortlist(query: Query, windows: list[list[Piece]]) -> list[list[Piece]]:
+    def shortlist(query: Any, windows: list[list[Piece]]) -> list[list[Piece]]:
         """Read every window, a group at a time, and return the most promising to be read again together."""
         groups = (_Job(query, windows[start : start + limit], 0) for start in range(0, len(windows), limit))
         promise = np.concatenate([run([group])[0]["answer_logits"] for group in groups])
@@ -48,15 +43,14 @@ def read(
 
     def finish(jobs: list[_Job]) -> Iterator[Reading]:
         for job, arrays in zip(jobs, run(jobs), strict=True):
-            turns = job.query.dialogue.turns
-            yield decode(preprocessor.config, turns, arrays, job.total_windows) if job.windows else Reading(turns)
+            yield preprocessor.decode(job.query, arrays, job.total_windows) if job.windows else Reading([])
 
-    dialogue: TokenisedDialogue | None = None
+    source = tokenised = None
     pending: list[_Job] = []
-    for question, turns in questions:
-        if dialogue is None or (dialogue.turns is not turns and dialogue.turns != turns):
-            dialogue = preprocessor.tokenise(turns)
-        query = preprocessor.query(question, dialogue)
+    for request in requests:
+        if request.source is not source and request.source != source:
+            source, tokenised = request.source, preprocessor.tokenise(request.source)
+        query = preprocessor.query(request.question, tokenised)
         windows = preprocessor.windows(query, max_answer_len=max_answer_len)
         job = _Job(query, windows if len(windows) <= limit else shortlist(query, windows), len(windows))
         if sum(len(other.windows) for other in (*pending, job)) > limit:

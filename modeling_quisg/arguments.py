@@ -4,17 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from .dialogue import Turn, as_turns
+from .document import as_document, as_history
 
-_USAGE = 'qa(question="Who ...?", dialogue=turns) or qa(question="...", context="plain text")'
-INPUT_KEYS = ("question", "dialogue", "context")
+_USAGE = (
+    'qa(question="Who ...?", dialogue=turns), qa(question="...", context=text) or qa(dialogue=turns, document=text)'
+)
+INPUT_KEYS = ("question", "dialogue", "context", "document", "title", "phrases")
+Form = Literal["dialogue", "context", "document"]
 
 
 class Request(NamedTuple):
-    """One question. A `context` is a dialogue of one turn without a speaker."""
+    """A question about turns (a `context` is one turn without a speaker), or a history to answer from a `Document`."""
 
-    question: str
-    turns: Sequence[Turn]
-    form: Literal["dialogue", "context"]
+    question: Any
+    source: Any
+    form: Form
 
 
 class Call(NamedTuple):
@@ -71,7 +75,12 @@ def _several(given: Any, items: Iterable[Any], place: str, same_dialogue: bool) 
 def _request(item: Any, parsed: dict[int, Sequence[Turn]] | None = None) -> Request:
     if not isinstance(item, Mapping):
         raise TypeError(f'An input must be a dict with "question" and "dialogue", not {type(item).__name__}.')
-    question, dialogue, context = (item.get(key) for key in INPUT_KEYS)
+    question, dialogue, context, document = (item.get(key) for key in INPUT_KEYS[:4])
+    if document is not None:
+        if dialogue is None or question is not None or context is not None:
+            raise ValueError("A `document` goes with a `dialogue` alone; the request is the dialogue's last turn.")
+        source = as_document(document, item.get("title"), item.get("phrases"))
+        return Request(as_history(as_turns(dialogue)), source, "document")
     if question is None:
         raise ValueError(f"`question` is missing. For example: {_USAGE}.")
     if not isinstance(question, str):
@@ -88,6 +97,17 @@ def _request(item: Any, parsed: dict[int, Sequence[Turn]] | None = None) -> Requ
     if id(dialogue) not in parsed:
         parsed[id(dialogue)] = as_turns(dialogue)
     return Request(question, parsed[id(dialogue)], "dialogue")
+
+
+def require_form(requests: Iterable[Request], model: Any) -> Iterator[Request]:
+    """Pass on the requests that the model serves, and refuse any other."""
+    for request in requests:
+        if request.form not in model.forms:
+            wanted = (
+                "`dialogue` and `document`" if "document" in model.forms else "`question` and `dialogue` or `context`"
+            )
+            raise ValueError(f"A {type(model).__name__} takes {wanted}. The default model serves both kinds of call.")
+        yield request
 
 
 def check_options(options: Mapping[str, Any]) -> dict[str, Any]:

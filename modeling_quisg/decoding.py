@@ -7,21 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .configuration_qa import QuISGConfig
+from .configuration_extractive import RankingConfig
 from .dialogue import Turn
 from .scoring import f1_table, normalise
 
+_MOST_CANDIDATES = 64
 _N_BEST = 20  # how many of the likeliest answers a candidate's expected F1 is taken over
 
 
 class Candidate(NamedTuple):
-    """An answer and how well the model's beliefs support it, from 0 to 1. A speaker has no `start` or `end`."""
+    """An answer, its probability, and its expected score (`support`). A speaker has no `start` or `end`."""
 
     text: str
     turn: int
     start: int | None
     end: int | None
-    support: float
+    probability: float
+    support: float = 0.0
 
 
 @dataclass
@@ -34,10 +36,10 @@ class Reading:
     signals: tuple[float, ...] = ()
 
 
-def decode(config: QuISGConfig, turns: Sequence[Turn], arrays: dict[str, np.ndarray], windows: int) -> Reading:
+def decode(config: RankingConfig, turns: Sequence[Turn], arrays: dict[str, np.ndarray], windows: int) -> Reading:
     """Decode one question from its rows of the model's inputs and outputs. `windows` is how many the dialogue has."""
     log_probs = arrays["span_log_probs"]
-    order = np.argsort(-log_probs, axis=None, kind="stable")[: config.beam_size**2]
+    order = np.argsort(-log_probs, axis=None, kind="stable")[:_MOST_CANDIDATES]
     found = []
     for row, slot in zip(*np.unravel_index(order, log_probs.shape), strict=True):
         if np.isfinite(log_probs[row, slot]):
@@ -50,22 +52,22 @@ def decode(config: QuISGConfig, turns: Sequence[Turn], arrays: dict[str, np.ndar
                 found.append(Candidate(turns[turn].text[start:end], turn, start, end, probability))
     best_window = arrays["answer_logits"].argmax()
     signals = (arrays["answer_logits"][best_window], -arrays["no_answer_logits"][best_window], math.log(windows), 1)
-    evidence = np.unique(arrays["turn_ids"][arrays["key_mask"]]).tolist()
+    evidence = np.unique(arrays["turn_ids"][arrays["key_mask"]]).tolist() if "key_mask" in arrays else []
     return Reading(turns, rank(found, config.overlap_weight), evidence, tuple(map(float, signals)))
 
 
 def rank(found: Sequence[Candidate], overlap_weight: float) -> list[Candidate]:
     """Merge candidates that say the same, at the likeliest one's place, and order them by expected score.
 
-    `found` comes likeliest first. The expected score is exact match and F1, mixed by `overlap_weight`.
+    The expected score is exact match and F1, mixed by `overlap_weight`.
     """
     merged: dict[str, Candidate] = {}
-    for candidate in found:
+    for candidate in sorted(found, key=lambda candidate: -candidate.probability):
         key = normalise(candidate.text) or candidate.text
         first = merged.get(key)
-        merged[key] = first._replace(support=first.support + candidate.support) if first else candidate
-    keys = sorted(merged, key=lambda key: -merged[key].support)
-    support = np.array([merged[key].support for key in keys])
+        merged[key] = first._replace(probability=first.probability + candidate.probability) if first else candidate
+    keys = sorted(merged, key=lambda key: -merged[key].probability)
+    support = np.array([merged[key].probability for key in keys])
     if overlap_weight and keys:
         expected_f1 = f1_table(keys, keys[:_N_BEST]) @ support[:_N_BEST]
         support = (1 - overlap_weight) * support + overlap_weight * expected_f1
@@ -83,7 +85,7 @@ def _probability(weights: Sequence[float], signals: Sequence[float]) -> float:
 
 
 def results(
-    config: QuISGConfig,
+    config: RankingConfig,
     reading: Reading,
     top_k: int = 1,
     handle_impossible_answer: bool = True,
@@ -112,3 +114,18 @@ def results(
             }
         )
     return found
+
+
+def grounding_results(config: RankingConfig, reading: Reading, **ranking: Any) -> list[dict[str, Any]]:
+    """Results for a document. Until a generator writes a reply, the answer is the passage itself."""
+    return [{**result, "grounding": result["answer"]} for result in results_for("context", config, reading, **ranking)]
+
+
+def results_for(form: str, config: RankingConfig, reading: Reading, **ranking: Any) -> list[dict[str, Any]]:
+    """Results with the keys of that form of call."""
+    if form == "document":
+        return grounding_results(config, reading, **ranking)
+    found = results(config, reading, **ranking)
+    return (
+        found if form == "dialogue" else [{key: r[key] for key in ("answer", "score", "start", "end")} for r in found]
+    )

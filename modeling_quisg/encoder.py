@@ -7,9 +7,9 @@ import torch
 from torch import nn
 from transformers import AutoModel, PreTrainedModel
 
-from .configuration_qa import PRUNABLE_ENCODERS, QuISGConfig
+from .configuration_extractive import PRUNABLE_ENCODERS, ExtractiveConfig
 from .heads import ZeroLinear, at_own_precision
-from .layout import Kind, rows_by_question
+from .layout import Batch, Kind, rows_by_question
 
 _PRUNER_WIDTH = 128
 # A token ranks as high as its best neighbour less this much a step, so what is kept comes in readable stretches.
@@ -21,7 +21,7 @@ class Encoded(NamedTuple):
 
     positions: list[torch.Tensor]
     states: list[torch.Tensor]
-    prune_loss: torch.Tensor | None = None
+    loss: torch.Tensor | float = 0.0  # of the steps so far, already weighted
 
 
 def without_pooler(config: Any) -> dict[str, bool]:
@@ -34,7 +34,7 @@ class WindowEncoder(nn.Module):
     """Any `AutoModel` encoder. Those with BERT's block run without padding, and can take hints and be pruned."""
 
     def __init__(
-        self, config: QuISGConfig, base: PreTrainedModel | None = None, hints: int = 0, prune: bool = False
+        self, config: ExtractiveConfig, base: PreTrainedModel | None = None, hints: int = 0, prune: bool = False
     ) -> None:
         super().__init__()
         self.config = config
@@ -54,7 +54,7 @@ class WindowEncoder(nn.Module):
         if prune and config.prune_after_layer:
             self.pruner = nn.Sequential(nn.Linear(width, _PRUNER_WIDTH), nn.GELU(), nn.Linear(_PRUNER_WIDTH, 1))
 
-    def forward(self, batch: dict[str, torch.Tensor], targets: torch.Tensor | None = None) -> Encoded:
+    def forward(self, batch: Batch, targets: torch.Tensor | None = None) -> Encoded:
         """Encode a batch (see `layout.py`). `targets` (windows, tokens) marks what the pruner should learn to keep."""
         alive = batch["attention_mask"].bool()
         inputs = {"input_ids": batch["input_ids"]}
@@ -66,23 +66,22 @@ class WindowEncoder(nn.Module):
         states = self.base.embeddings(**inputs)[alive]  # (tokens of all windows, width)
         if hasattr(self.base, "embeddings_project"):
             states = self.base.embeddings_project(states)
-        loss = None
+        loss: torch.Tensor | float = 0.0
         for number, layer in enumerate(self.base.encoder.layer, start=1):
             states = _run_layer(layer, states, [length for length in alive.sum(1).tolist() if length])
             if number == self.config.hint_after_layer and self.hint_embedding is not None and "hints" in batch:
                 states = states + at_own_precision(self.hint_embedding, batch["hints"][alive]).to(states.dtype)
             if number == self.config.prune_after_layer and self.pruner is not None and "turn_ids" in batch:
-                logits = torch.zeros(alive.shape, device=alive.device)
+                logits = torch.zeros(alive.shape, dtype=torch.float32, device=alive.device)
                 logits[alive] = at_own_precision(self.pruner, states)[:, 0].float()
                 logits = logits.masked_fill(batch["turn_ids"] < 0, -torch.inf)
-                loss = None if targets is None else _prune_loss(logits, targets, batch["question_ids"])
+                if targets is not None:
+                    loss = self.config.prune_loss_weight * _prune_loss(logits, targets, rows_by_question(batch))
                 kept = self._tokens_to_keep(logits.detach(), batch, targets) & alive
                 states, alive = states[kept[alive]], kept
         return _split(states, alive, loss)
 
-    def _tokens_to_keep(
-        self, logits: torch.Tensor, batch: dict[str, torch.Tensor], targets: torch.Tensor | None
-    ) -> torch.Tensor:
+    def _tokens_to_keep(self, logits: torch.Tensor, batch: Batch, targets: torch.Tensor | None) -> torch.Tensor:
         """Each question's best tokens over all its windows, with their speakers' names and the question itself."""
         turns = batch["turn_ids"]
         ramp = _FADE * torch.arange(logits.shape[1], device=logits.device)
@@ -90,7 +89,7 @@ class WindowEncoder(nn.Module):
         from_right = (logits - ramp).flip(1).cummax(1).values.flip(1) + ramp
         rank = torch.maximum(from_left, from_right).masked_fill(turns < 0, -torch.inf)
         chosen = torch.zeros_like(turns, dtype=torch.bool)
-        for rows in rows_by_question(batch["question_ids"]):
+        for rows in rows_by_question(batch):
             total = int((turns[rows] >= 0).sum())
             budget = self.config.keep_tokens_in_training if self.training else self.config.keep_tokens
             budget = min(total, max(budget, int(total * self.config.keep_share)))
@@ -119,15 +118,15 @@ def _run_layer(layer: Any, states: torch.Tensor, lengths: list[int]) -> torch.Te
     return layer.output(layer.intermediate(states), states)
 
 
-def _split(states: torch.Tensor, alive: torch.Tensor, loss: torch.Tensor | None = None) -> Encoded:
+def _split(states: torch.Tensor, alive: torch.Tensor, loss: torch.Tensor | float = 0.0) -> Encoded:
     lengths = alive.sum(1).tolist()
     return Encoded(list(alive.nonzero()[:, 1].split(lengths)), list(states.split(lengths)), loss)
 
 
-def _prune_loss(logits: torch.Tensor, targets: torch.Tensor, question_ids: torch.Tensor) -> torch.Tensor:
+def _prune_loss(logits: torch.Tensor, targets: torch.Tensor, questions: list[list[int]]) -> torch.Tensor:
     """Cross-entropy of one softmax over all of a question's tokens and a fixed logit of 0 for "nothing here"."""
     losses = []
-    for rows in rows_by_question(question_ids):
+    for rows in questions:
         wanted = logits[rows][targets[rows]]
         total = nn.functional.softplus(logits[rows].flatten().logsumexp(0))
         losses.append(total - wanted.sum() / max(len(wanted), 1))

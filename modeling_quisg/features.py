@@ -3,18 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import torch
-from transformers import PreTrainedTokenizerBase
 
 from .configuration_qa import QuISGConfig
+from .decoding import Reading, decode
 from .dialogue import Turn
-from .layout import Kind, collate_windows
+from .layout import Kind, WindowMaker, blank_columns, join_columns
 from .similarity import embed, similar_turns
 from .speakers import Mention, Roster, stanza_mentions
-from .tokens import Tokens, text_encoder
+from .tokens import Tokens
 from .windows import Piece, cut_windows
 
 _INTERROGATIVE = re.compile(
@@ -41,18 +40,16 @@ class TokenisedDialogue:
 class Query:
     """A question about a dialogue. `head` is how each of its windows begins: `[CLS] question [SEP]`."""
 
-    dialogue: TokenisedDialogue
+    source: TokenisedDialogue
     head: dict[str, np.ndarray]
     mentions: list[Mention]  # in tokens of the window
     key_turns: list[int] | None  # given only when chosen by similarity
 
 
-class Preprocessor:
+class Preprocessor(WindowMaker):
     """Lays out windows as `[CLS] question [SEP] name : text [SEP] name : text [SEP] ...`."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: QuISGConfig) -> None:
-        self.encoder = text_encoder(tokenizer)
-        self.config = config
+    config: QuISGConfig
 
     def tokenise(self, turns: Sequence[Turn]) -> TokenisedDialogue:
         roster = Roster(turn.speaker for turn in turns)
@@ -81,20 +78,18 @@ class Preprocessor:
 
     def windows(self, query: Query, size: int | None = None, max_answer_len: int | None = None) -> list[list[Piece]]:
         """Windows that cover the dialogue, of `size` dialogue tokens or as many as fit beside the question."""
-        if (max_answer_len or 0) > self.config.longest_overlap:
-            raise ValueError(f"`max_answer_len` can be at most {self.config.longest_overlap}, not {max_answer_len}.")
-        dialogue = query.dialogue
+        dialogue = query.source
         room = self.config.window_tokens - len(query.head["input_ids"])
         return cut_windows(
             [len(text) for text in dialogue.texts],
             [len(dialogue.names[turn.speaker]) + 1 for turn in dialogue.turns],
             min(size or room, room),
-            max(self.config.window_overlap, max_answer_len or self.config.max_answer_len),
+            self.config.overlap_for(max_answer_len),
         )
 
     def features(self, query: Query, window: Sequence[Piece]) -> dict[str, np.ndarray]:
         """The arrays of one window. `layout.py` says what each holds."""
-        dialogue = query.dialogue
+        dialogue = query.source
         parts, mentions = [query.head], list(query.mentions)
         position = len(query.head["input_ids"])
         for piece in window:
@@ -105,8 +100,7 @@ class Preprocessor:
                 if piece.start <= m.start and m.end <= piece.end
             ]
             position += len(parts[-1]["input_ids"])
-        features = {name: np.concatenate([part[name] for part in parts]) for name in query.head}
-        features["token_type_ids"] = (features["turn_ids"] >= 0) * self.encoder.second_type
+        features = join_columns(parts, self.encoder.second_type)
         features["mentions"] = np.array(mentions, np.int64).reshape(-1, 3)
         named = np.isin(features["speaker_ids"], [mention.person for mention in query.mentions])
         features["hints"] = named[:, None].astype(np.float32)
@@ -114,9 +108,8 @@ class Preprocessor:
             features["key_mask"] = np.isin(features["turn_ids"], query.key_turns)
         return features
 
-    def collate(self, questions: Sequence[Sequence[dict[str, np.ndarray]]]) -> dict[str, Any]:
-        """One batch from the window features of several questions."""
-        return collate_windows(questions, self.encoder.padding)
+    def decode(self, query: Query, arrays: dict[str, np.ndarray], windows: int) -> Reading:
+        return decode(self.config, query.source.turns, arrays, windows)
 
     def _turn_columns(self, dialogue: TokenisedDialogue, piece: Piece) -> dict[str, np.ndarray]:
         speaker, text = dialogue.turns[piece.turn].speaker, dialogue.texts[piece.turn]
@@ -160,11 +153,4 @@ class Preprocessor:
 
 
 def _columns(ids: np.ndarray, kinds: np.ndarray, turn: int = -1, speaker: int = -1) -> dict[str, np.ndarray]:
-    return {
-        "input_ids": ids.astype(np.int64),
-        "token_kinds": kinds,
-        "turn_ids": np.full(len(ids), turn),
-        "speaker_ids": np.full(len(ids), speaker),
-        "span_edges": np.zeros((len(ids), 2), bool),
-        "offsets": np.full((len(ids), 2), -1),
-    }
+    return blank_columns(ids, kinds, turn) | {"speaker_ids": np.full(len(ids), speaker)}

@@ -5,9 +5,9 @@
 | `input_ids`, `attention_mask`, `token_type_ids` | windows, tokens | as for any encoder |
 | `question_ids` | windows | the question that the window belongs to, counted from 0 |
 | `token_kinds` | windows, tokens | a `Kind` |
-| `turn_ids`, `speaker_ids` | windows, tokens | index of the token's turn and of its speaker, else -1 |
+| `turn_ids`, `speaker_ids` | windows, tokens | the token's turn (in a document, its phrase) and speaker, else -1 |
 | `span_edges` | windows, tokens, 2 | whether an answer may start, and may end, at the token |
-| `offsets` | windows, tokens, 2 | the token's characters in its turn's text, else -1 |
+| `offsets` | windows, tokens, 2 | the token's characters in its turn's text or the document, else -1 |
 | `hints` | windows, tokens, hints | facts about the token that need no labels |
 | `mentions` | windows, mentions, 3 | start, end (exclusive) and speaker of a name in the question or a scene note |
 | `key_mask` | windows, tokens | optional: key utterances chosen outside the model |
@@ -20,7 +20,12 @@ from enum import IntEnum
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from transformers import PreTrainedTokenizerBase
 
+from .configuration_extractive import ExtractiveConfig
+from .tokens import text_encoder
+
+Batch = dict[str, torch.Tensor]
 _PADDED_WITH_MINUS_ONE = {"turn_ids", "speaker_ids", "offsets", "mentions", "gold_spans"}
 
 
@@ -33,24 +38,49 @@ class Kind(IntEnum):
     NAME = 3  # of the speaker, heading a turn
     COLON = 4
     WORD = 5
+    PHRASE_EDGE = 6  # the first or last word of a document's phrase
 
 
-def collate_windows(questions: Sequence[Sequence[dict[str, np.ndarray]]], pad_token_id: int) -> dict[str, torch.Tensor]:
-    """Pad the window features of several questions into one batch."""
-    windows = [window for question in questions for window in question]
-    batch = {}
-    for name in windows[0]:
-        padding = pad_token_id if name == "input_ids" else -1 if name in _PADDED_WITH_MINUS_ONE else 0
-        batch[name] = pad_sequence([torch.from_numpy(window[name]) for window in windows], True, padding)
-    lengths = torch.tensor([len(window["input_ids"]) for window in windows])
-    batch["attention_mask"] = (torch.arange(batch["input_ids"].shape[1]) < lengths[:, None]).long()
-    batch["question_ids"] = torch.tensor([index for index, question in enumerate(questions) for _ in question])
-    return batch
+def blank_columns(ids: np.ndarray, kinds: np.ndarray, turn: int = -1) -> dict[str, np.ndarray]:
+    """The arrays for a stretch of a window, with no place for an answer yet."""
+    return {
+        "input_ids": ids.astype(np.int64),
+        "token_kinds": kinds,
+        "turn_ids": np.full(len(ids), turn),
+        "span_edges": np.zeros((len(ids), 2), bool),
+        "offsets": np.full((len(ids), 2), -1),
+    }
 
 
-def rows_by_question(question_ids: torch.Tensor) -> list[list[int]]:
+def join_columns(parts: Sequence[dict[str, np.ndarray]], second_type: int) -> dict[str, np.ndarray]:
+    features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return features | {"token_type_ids": (features["turn_ids"] >= 0) * second_type}
+
+
+class WindowMaker:
+    """The base of the two preprocessors. Each adds `tokenise`, `query`, `windows`, `features` and `decode`."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: ExtractiveConfig) -> None:
+        self.encoder = text_encoder(tokenizer)
+        self.config = config
+
+    def collate(self, questions: Sequence[Sequence[dict[str, np.ndarray]]]) -> Batch:
+        """Pad the window features of several questions into one batch."""
+        windows = [window for question in questions for window in question]
+        pad_token = self.config.encoder_config.pad_token_id or 0
+        batch = {}
+        for name in windows[0]:
+            padding = pad_token if name == "input_ids" else -1 if name in _PADDED_WITH_MINUS_ONE else 0
+            batch[name] = pad_sequence([torch.from_numpy(window[name]) for window in windows], True, padding)
+        lengths = torch.tensor([len(window["input_ids"]) for window in windows])
+        batch["attention_mask"] = (torch.arange(batch["input_ids"].shape[1]) < lengths[:, None]).long()
+        batch["question_ids"] = torch.tensor([index for index, question in enumerate(questions) for _ in question])
+        return batch
+
+
+def rows_by_question(batch: Batch) -> list[list[int]]:
     """The rows of each question."""
     rows: dict[int, list[int]] = {}
-    for row, question in enumerate(question_ids.tolist()):
+    for row, question in enumerate(batch["question_ids"].tolist()):
         rows.setdefault(question, []).append(row)
     return list(rows.values())

@@ -2,21 +2,21 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import tee
+from itertools import groupby, tee
 from typing import Any
 
 from transformers import Pipeline
 
-from .answering import DEFAULT_BATCH_SIZE, read
+from .answering import DEFAULT_BATCH_SIZE
 from .arguments import INPUT_KEYS, Call, Request, check_options, parse_call
-from .decoding import Reading, results
-from .features import Preprocessor
+from .decoding import results_for
+from .saving import save_with_tokenizer
 
-_CONTEXT_KEYS = ("answer", "score", "start", "end")
+Results = list[dict[str, Any]]
 
 
 class DialogueQAPipeline(Pipeline):
-    """Answers questions about a conversation or a plain text. `docs/pipeline.md` is the reference.
+    """Answers questions about a conversation, and writes replies from a document. See `docs/pipeline.md`.
 
     >>> qa = pipeline("dialogue-qa")
     >>> qa(question="Who will book the room?", dialogue="Ana: We need a room.\\nBo: I'll book it.")["answer"]
@@ -27,7 +27,7 @@ class DialogueQAPipeline(Pipeline):
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
 
     def __init__(self, model: Any, *args: Any, **kwargs: Any) -> None:
-        if model.config.model_type not in ("quisg", "dialogue-qa-default"):
+        if not hasattr(model.config, "model_reference"):
             raise ValueError(
                 f"dialogue-qa needs one of its own models, and this is a {model.config.model_type!r}. Leave out "
                 "`model=` for the default, or train one from this encoder with run_qa.py."
@@ -36,45 +36,45 @@ class DialogueQAPipeline(Pipeline):
         super().__init__(model, *args, **kwargs)
 
     def __call__(self, inputs: Any = None, context: str | None = None, **kwargs: Any) -> Any:
-        """One result for one question, a list for a list, and an iterator for a `Dataset` or a generator."""
+        """One result for one input, a list for a list, and an iterator for a `Dataset` or a generator."""
         named = {key: kwargs.pop(key, None) for key in INPUT_KEYS} | {"context": context}
-        _, reading, ranking = self._sanitize_parameters(**kwargs)
-        reading = {"batch_size": self._batch_size, **self._forward_params, **reading}
-        ranking = {**self._postprocess_params, **ranking}
+        options = check_options({"batch_size": self._batch_size}) | self._forward_params | check_options(kwargs)
         call = self.preprocess(inputs, **named)
-        requests, forms = tee(call.requests)
-        found = (
-            self.postprocess((request, output), **ranking)
-            for output, request in zip(self._forward(requests, **check_options(reading)), forms, strict=True)
-        )
+        found = (self.postprocess(own, options.get("top_k", 1)) for own in self._forward(call.requests, **options))
         return found if call.shape == "stream" else list(found) if call.shape == "list" else next(found)
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        options = check_options(options)
-        reading = {name: options.pop(name) for name in ("batch_size", "max_answer_len") if name in options}
-        return {}, reading, options
+        return {}, check_options(options), {}
 
     def preprocess(self, input_: Any, **named: Any) -> Call:
         return parse_call(input_, **named)
 
     def _forward(
-        self, requests: Iterable[Request], batch_size: int = DEFAULT_BATCH_SIZE, max_answer_len: int | None = None
-    ) -> Iterator[Reading]:
-        model = self._reader()
-        questions = ((request.question, request.turns) for request in requests)
-        return read(model, Preprocessor(self.tokenizer, model.config), questions, batch_size, max_answer_len)
+        self,
+        requests: Iterable[Request],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        max_answer_len: int | None = None,
+        **ranking: Any,
+    ) -> Iterator[Results]:
+        """Give each run of questions, and each run of replies, to the model that serves it."""
+        for part, run in groupby(requests, lambda request: "reply" if request.form == "document" else "qa"):
+            model = self.model.part(part) if hasattr(self.model, "part") else self.model
+            if hasattr(model, "reply"):
+                yield from model.reply(self.tokenizer, run, batch_size, max_answer_len, **ranking)
+                continue
+            run, copies = tee(run)
+            for reading, request in zip(
+                model.read(self.tokenizer, run, batch_size, max_answer_len), copies, strict=True
+            ):
+                yield results_for(request.form, model.config, reading, **ranking)
 
-    def postprocess(self, model_outputs: tuple[Request, Reading], top_k: int = 1, **abstention: Any) -> Any:
-        request, reading = model_outputs
-        found = results(self._reader().config, reading, top_k, **abstention)
-        if request.form == "context":
-            found = [{key: result[key] for key in _CONTEXT_KEYS} for result in found]
-        return found if top_k > 1 else found[0]
+    def postprocess(self, model_outputs: Results, top_k: int = 1) -> Any:
+        return model_outputs if top_k > 1 else model_outputs[0]
 
     def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
         """Save the model, which brings this code with it, and the tokenizer."""
-        self.model.save_pretrained(save_directory, **kwargs)
-        self.tokenizer.save_pretrained(save_directory)
+        save_with_tokenizer(self.model, self.tokenizer, save_directory, **kwargs)
 
-    def _reader(self) -> Any:
-        return self.model.part("qa") if self.model.config.model_type == "dialogue-qa-default" else self.model
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
+        """See `saving.publish`."""
+        return self.model.push_to_hub(repo_id, self.tokenizer, **kwargs)

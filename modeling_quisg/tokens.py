@@ -98,7 +98,6 @@ class TextEncoder:
         self.separator: int = pair.ids[second[-1] + 1]
         self.second_type: int = pair.type_ids[second[0]]
         self.colon: int = self._backend.encode(":", add_special_tokens=False).ids[-1]
-        self.padding: int = tokenizer.pad_token_id or 0
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
         """Tokenise each text as it would be in mid-sentence, after a space."""

@@ -7,7 +7,7 @@ from modeling_quisg.scoring import best_match
 
 
 def candidates(*pairs):
-    return [Candidate(text, turn, 0, len(text), support) for turn, (text, support) in enumerate(pairs)]
+    return [Candidate(text, turn, 0, len(text), support, support) for turn, (text, support) in enumerate(pairs)]
 
 
 def test_the_same_answer_adds_up_at_its_likeliest_place():

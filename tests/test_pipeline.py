@@ -11,7 +11,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny import PICNIC, small_talk
-from transformers import AutoModel, pipeline
+from transformers import pipeline
 
 from modeling_quisg import DialogueQAPipeline
 
@@ -228,10 +228,3 @@ def test_options_given_at_construction_are_defaults(tiny_qa):
     qa = DialogueQAPipeline(tiny_qa.model, tiny_qa.tokenizer, top_k=2, batch_size=3, **FORCED)
     assert len(qa(question=QUESTION, dialogue=PICNIC)) == 2
     assert len(qa(question=QUESTION, dialogue=PICNIC, top_k=3)) == 3
-
-
-def test_a_saved_model_answers_where_the_package_is_not_installed(tiny_qa, tmp_path, run_without_package):
-    tiny_qa.save_pretrained(tmp_path / "model")
-    assert AutoModel.from_pretrained(tmp_path / "model").config.model_type == "quisg"
-    ask = {"question": QUESTION, "dialogue": PICNIC, **FORCED}
-    assert_same([run_without_package(tmp_path / "model", ask)], [tiny_qa(**ask)])

@@ -7,8 +7,8 @@ import pytest
 from tiny import PICNIC, QUESTIONS, write_questions
 
 from modeling_quisg.dialogue import Turn
-from modeling_quisg.training import sources
 from modeling_quisg.training.examples import Answer
+from modeling_quisg.training.files import PUBLIC
 from modeling_quisg.training.sources import Source, load_examples, with_sound_labels
 
 
@@ -57,7 +57,7 @@ def test_a_public_set_is_found_by_name_and_checked(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="SHA-256 differs"):
         load_examples(Source("molweni"), "dev", str(tmp_path))
     files = {"dev": ("dev.json", hashlib.sha256(content).hexdigest())}
-    monkeypatch.setitem(sources.PUBLIC, "molweni", (f"{tmp_path}/elsewhere-", files))
+    monkeypatch.setitem(PUBLIC, "molweni", (f"{tmp_path}/elsewhere-", files))
     assert [example.id for example in load_examples(Source("molweni-a"), "dev", str(tmp_path))] == ["span", "speaker"]
     (tmp_path / "elsewhere-dev.json").write_bytes(content)
     assert len(load_examples(Source("molweni"), "dev")) == 3

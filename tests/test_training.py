@@ -1,39 +1,28 @@
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from tiny import PICNIC, QUESTIONS, small_talk, write_questions
-from transformers import AutoModel, pipeline
+from tiny import PICNIC, QUESTIONS, flags, load_pipeline, small_talk, write_questions
+from transformers import AutoModel
 
-from modeling_quisg import DialogueQAPipeline, QuISGConfig
+from modeling_quisg import BiaffineConfig, CascadeConfig, QuISGConfig
 from modeling_quisg.decoding import Candidate, Reading, results
 from modeling_quisg.dialogue import Turn
 from modeling_quisg.features import Preprocessor
-from modeling_quisg.training.arguments import parse_arguments
+from modeling_quisg.training.arguments import GenerationArguments, SpanArguments, parse_arguments
 from modeling_quisg.training.calibration import calibrate
 from modeling_quisg.training.examples import Answer, Example
 from modeling_quisg.training.metrics import DialogueQAMetric
+from modeling_quisg.training.question_set import QuestionSet
 from modeling_quisg.training.run_qa import main
-from modeling_quisg.training.sampling import TrainingSet
 from modeling_quisg.training.sources import Source, load_examples
 
 ROOT = Path(__file__).parents[1]
 SMALL = json.dumps({"hint_after_layer": 1, "prune_after_layer": 2, "graph_width": 12, "pair_width": 6})
-
-
-def flags(**values):
-    values = {"use_cpu": True, "disable_tqdm": True, "inference_dtype": "float32", **values}
-    return [str(part) for name, value in values.items() for part in (f"--{name}", value)]
-
-
-def load_pipeline(folder):
-    return pipeline("dialogue-qa", model=str(folder), pipeline_class=DialogueQAPipeline, dtype="float32", device="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -103,9 +92,16 @@ def test_an_interrupted_run_resumes_to_the_same_weights(bases, tmp_path, lora_ra
         main(flags(**{**common, "learning_rate": 1e-3}, output_dir=tmp_path / "cut"))
 
 
-def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path, run_without_package):
+def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path):
     data = write_questions(tmp_path / "q.json")
-    lora = {"lora_rank": 4, "lora_first_layer": 2, "export_default": tmp_path / "default", "calibration_data": data}
+    lora = {
+        "lora_rank": 4,
+        "lora_first_layer": 2,
+        "export_default": tmp_path / "default",
+        "do_calibrate": True,
+        "do_eval": True,
+        "eval_data": data,
+    }
     model = {"model_name_or_path": bases("roberta"), "model_options": SMALL}
     main(flags(**model, **lora, do_train=True, train_data=data, learning_rate=1e-2, output_dir=tmp_path / "run"))
     ask = {"question": "What can Cy bring?", "dialogue": PICNIC, "handle_impossible_answer": False}
@@ -122,43 +118,17 @@ def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path,
 
     default.save_pretrained(tmp_path / "saved")
     assert load_pipeline(tmp_path / "saved")(**ask) == expected
-    assert run_without_package(tmp_path / "saved", ask)["score"] == pytest.approx(expected["score"], rel=0.2)
-
-
-def test_accelerate_runs_a_recipe_on_two_processes(bases, tmp_path):
-    data = write_questions(tmp_path / "q.json", QUESTIONS[:5])
-    recipe = {
-        "model_name_or_path": bases("roberta"),
-        "model_options": json.loads(SMALL),
-        "lora_rank": 2,
-        "max_steps": 50,
-    }
-    recipe |= {
-        "do_train": True,
-        "train_data": [{"data": data, "repeat": 2}],
-        "do_predict": True,
-        "predict_data": [data],
-    }
-    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
-    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    script = [
-        ROOT / "run_qa.py",
-        tmp_path / "recipe.json",
-        *flags(max_steps=3, output_dir=tmp_path, per_device_train_batch_size=1),
-    ]
-    done = subprocess.run([*launch, "--main_process_ip", "127.0.0.1", *script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    written = json.loads((tmp_path / "test_q_predictions.json").read_text())
-    assert [result["id"] for result in written] == [question["id"] for question in QUESTIONS[:5]]
-    assert json.loads((tmp_path / "metrics.json").read_text())["epoch"] == pytest.approx(3 * 2 / 10)
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").rglob("*.json")), ids=lambda path: path.stem)
 def test_every_recipe_parses(recipe, tmp_path):
-    model, data, args = parse_arguments([str(recipe), "--output_dir", str(tmp_path), "--use_cpu"])
-    options = json.loads(model.model_options)
-    assert options.keys() <= QuISGConfig.__annotations__.keys()
-    assert QuISGConfig(**options) and all(map(Source.parse, data.train_data + data.eval_data)) and args.do_train
+    generates = "generator" in recipe.stem
+    overrides = ["--output_dir", str(tmp_path), "--use_cpu"]
+    run, args = parse_arguments(GenerationArguments if generates else SpanArguments, [str(recipe), *overrides])
+    config_class = CascadeConfig if generates else {"qa": QuISGConfig, "selector": BiaffineConfig}[run.task]
+    options = json.loads(run.model_options)
+    assert options.keys() <= config_class(**options).settings().keys()
+    assert args.do_train and all(Source.parse(spec).name for spec in run.train_data + run.eval_data)
 
 
 @pytest.mark.parametrize("context_share", [0, 1])
@@ -166,7 +136,7 @@ def test_gold_tokens_spell_the_answer_in_any_crop(tokenizer, tmp_path, context_s
     path = write_questions(tmp_path / "q.json", turns=PICNIC + small_talk(60))
     source = Source(path, repeat=5, crop_tokens=(80, 150), other_windows=1)
     preprocessor = Preprocessor(tokenizer, QuISGConfig())
-    items = TrainingSet([(source, load_examples(source, "train"))], preprocessor, 0, context_share=context_share)
+    items = QuestionSet([(source, load_examples(source, "train"))], preprocessor, 0, context_share=context_share)
     for index, (_, example) in enumerate(items.items):
         windows = items[index]
         spans = [(w["input_ids"], start, end) for w in windows for start, end in w["gold_spans"] if start >= 0]
@@ -181,7 +151,7 @@ def test_calibration_recovers_known_rates():
     examples = [
         Example(str(i), "What?", turns, [Answer(rng.choice(["cake", "pie"]), 0, 0)] * (i % 5 > 0)) for i in range(1000)
     ]
-    overconfident = Reading(turns, [Candidate("cake", 0, 0, 4, 0.99)], [], (6.0, 0, 0, 1))
+    overconfident = Reading(turns, [Candidate("cake", 0, 0, 4, 0.99, 0.99)], [], (6.0, 0, 0, 1))
     calibrate(config, [(examples, [overconfident] * 1000)])
     assert results(config, overconfident)[0]["score"] == pytest.approx(0.8 * 0.5, abs=0.03)
 

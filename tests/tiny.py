@@ -4,7 +4,16 @@ import json
 
 import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModel, AutoModelForQuestionAnswering, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForQuestionAnswering,
+    AutoModelForSeq2SeqLM,
+    PreTrainedTokenizerFast,
+    pipeline,
+)
+
+from modeling_quisg import DialogueQAPipeline
 
 PICNIC = [
     {"speaker": None, "text": "Ana and Bo sit in the park."},
@@ -30,6 +39,41 @@ _SMALL_TALK = [
 ]
 
 
+PAGE = """Returns
+You can return a lamp within 45 days. If the box is lost, use any sturdy one.
+Repairs
+- Rewiring costs €42.
+- A new shade takes 8 days.
+Contact
+Write to care@example.com."""
+SUPPORT = [  # request, reply, grounding
+    ("How long can I return a lamp?", "You have 45 days.", "You can return a lamp within 45 days."),
+    ("What is the cost of rewiring?", "It costs €42.", "Rewiring costs €42."),
+    ("Where do I write?", "Please write to us.", "Write to care@example.com."),
+    ("Do you sell any sofas here?", "Sorry, I do not know.", None),
+]
+
+
+def write_pages(path):
+    dialogues = [
+        [{"speaker": "user", "text": request}, {"speaker": "agent", "text": reply, "grounding": grounding}]
+        for request, reply, grounding in SUPPORT
+    ]
+    path.write_text(json.dumps({"pages": [{"title": "Lamps", "text": PAGE, "dialogues": dialogues}]}))
+    return str(path)
+
+
+def flags(**values):
+    """Command-line arguments for a quiet run on the CPU."""
+    values = {"use_cpu": True, "disable_tqdm": True, "inference_dtype": "float32", **values}
+    lists = {name: value if isinstance(value, list) else [value] for name, value in values.items()}
+    return [str(part) for name, parts in lists.items() for part in (f"--{name}", *parts)]
+
+
+def load_pipeline(folder):
+    return pipeline("dialogue-qa", model=str(folder), pipeline_class=DialogueQAPipeline, dtype="float32", device="cpu")
+
+
 def small_talk(turns):
     return [{"speaker": ("Ana", "Bo")[i % 2], "text": _SMALL_TALK[i % len(_SMALL_TALK)]} for i in range(turns)]
 
@@ -42,6 +86,7 @@ def write_questions(path, questions=QUESTIONS, turns=PICNIC):
 def make_tokenizer(byte_level):
     texts = [f" {turn['speaker']}: {turn['text']}" for turn in PICNIC + small_talk(10)]
     texts += [f" {question['question']}" for question in QUESTIONS]
+    texts += [f" user: agent: title: passage: {PAGE}", *(f" {request} {reply}" for request, reply, _ in SUPPORT)]
     if byte_level:
         names = {"cls_token": "<s>", "pad_token": "<pad>", "sep_token": "</s>", "unk_token": "<unk>"}
         backend = Tokenizer(models.BPE())
@@ -68,11 +113,18 @@ def make_tokenizer(byte_level):
 def make_base(kind, folder):
     """RoBERTa comes with a QA head, like the default's base; the others are bare encoders."""
     torch.manual_seed(0)
-    tokenizer = make_tokenizer(byte_level=kind == "roberta")
+    tokenizer = make_tokenizer(byte_level=kind in ("roberta", "bart"))
     sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 48}
     extra = {"electra": {"embedding_size": 20}, "distilbert": {"hidden_dim": 48}}.get(kind, {})
+    if kind == "bart":
+        sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 48, "decoder_ffn_dim": 48}
+        extra = {"encoder_attention_heads": 4, "decoder_attention_heads": 4, "init_std": 0.1, "dropout": 0.0}
     common = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id, "max_position_embeddings": 514}
     config = AutoConfig.for_model(kind, initializer_range=0.1, **common, **sizes, **extra)
-    (AutoModelForQuestionAnswering if kind == "roberta" else AutoModel).from_config(config).save_pretrained(folder)
+    auto_class = {"roberta": AutoModelForQuestionAnswering, "bart": AutoModelForSeq2SeqLM}.get(kind, AutoModel)
+    model = auto_class.from_config(config)
+    if kind == "bart":  # settings of the kind that summarisation checkpoints bring
+        model.generation_config.update(min_length=56, max_length=60, no_repeat_ngram_size=1)
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)

@@ -4,28 +4,40 @@ from collections.abc import Sequence
 
 import torch
 
-from ..configuration_qa import QuISGConfig
+from ..configuration_extractive import RankingConfig
 from ..decoding import Reading, score_signals
+from ..saving import staged
 from ..scoring import best_match
 from .examples import Example
+from .grounded_formats import GroundedExample
 
 RIGHT_F1 = 0.5  # an answer counts as right from this F1
 
 
-def calibrate(config: QuISGConfig, sets: Sequence[tuple[Sequence[Example], Sequence[Reading]]]) -> None:
+def calibrate(
+    config: RankingConfig, sets: Sequence[tuple[Sequence[Example | GroundedExample], Sequence[Reading]]]
+) -> None:
     """Set the config's `answerable_weights` and `score_weights`. Each set counts equally, whatever its size."""
     answerable, right = [], []
     for examples, readings in sets:
         weight = 1 / len(examples) / len(sets)
         for example, reading in zip(examples, readings, strict=True):
-            if reading.candidates and example.answers is not None:
+            if reading.candidates and example.golds is not None:
                 best = reading.candidates[0]
-                answerable.append((reading.signals, bool(example.answers), weight))
-                if example.answers:
-                    f1 = best_match(best.text, [answer.text for answer in example.answers])[1]
+                answerable.append((reading.signals, bool(example.golds), weight))
+                if example.golds:
+                    f1 = best_match(best.text, example.golds)[1]
                     right.append((score_signals(best), f1 >= RIGHT_F1, weight))
     config.answerable_weights = _logistic_fit(answerable, config.answerable_weights)
     config.score_weights = _logistic_fit(right, config.score_weights)
+
+
+def save_weights_of_score(config: RankingConfig, folder: str) -> None:
+    """Put the fitted weights into a saved config, and nothing else: the live one may have been cast since."""
+    saved = type(config).from_pretrained(folder)
+    saved.answerable_weights, saved.score_weights = config.answerable_weights, config.score_weights
+    with staged(folder) as staging:
+        saved.to_json_file(staging / "config.json")
 
 
 def _logistic_fit(rows: Sequence[tuple[Sequence[float], bool, float]], prior: Sequence[float]) -> list[float]:

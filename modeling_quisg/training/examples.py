@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..arguments import Request
 from ..dialogue import Turn
 
 
@@ -23,6 +24,14 @@ class Example:
     question: str
     turns: Sequence[Turn]
     answers: list[Answer] | None
+
+    @property
+    def request(self) -> Request:
+        return Request(self.question, self.turns, "dialogue")
+
+    @property
+    def golds(self) -> list[str] | None:
+        return None if self.answers is None else [answer.text for answer in self.answers]
 
 
 def label_fault(answer: Answer, turns: Sequence[Turn]) -> str | None:

@@ -14,9 +14,9 @@ Record = dict[str, Any]
 def records_of(content: Any) -> list[Record]:
     """The list of dialogues, articles or rows in a file's parsed content."""
     while isinstance(content, dict):
-        if _layout(content):
+        if _layout(content) or {"text", "dialogues"} <= content.keys():
             return [content]
-        key = next((key for key in ("data", "dialogues", "meetings") if key in content), None)
+        key = next((key for key in ("data", "dialogues", "meetings", "pages") if key in content), None)
         if key is None:
             raise ValueError(f'expected a list under "dialogues" or "data", and found the keys {list(content)}')
         content = content[key]
@@ -32,6 +32,8 @@ def examples_of(record: Record, name: str) -> Iterator[Example]:
         raise ValueError('it has none of the keys "turns", "dialogue", "context", "paragraphs" and "edus"')
     for number, (question, turns, answers) in enumerate(layout(record)):
         given = question.get("id")
+        if not isinstance(question["question"], str) or not question["question"].strip():
+            raise ValueError(f"the question {number if given is None else given} has no text")
         yield Example(f"{name}-{number}" if given is None else str(given), question["question"], turns, answers)
 
 

@@ -1,66 +1,98 @@
-"""Load the model that a run starts from, and write out the one that it ends with."""
+"""Load the model that a run starts from, in full precision."""
 
 import json
-import shutil
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
-from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from .. import DEFAULT_MODEL
+from ..configuration_cascade import CascadeConfig
 from ..configuration_default import DialogueQADefaultConfig
-from ..configuration_qa import QuISGConfig
-from ..modeling_default import DialogueQADefault
+from ..configuration_ensemble import EnsembleConfig
+from ..modeling_cascade import CascadeForResponseGeneration
+from ..modeling_default import load_generator
 from ..modeling_qa import QuISGForQuestionAnswering
-from .arguments import ModelArguments
+from ..modeling_selector import BiaffineForSpanSelection
+from .arguments import GenerationArguments, RunArguments, SpanArguments
 
-_SETTINGS = [name for name in QuISGConfig.__annotations__ if name not in ("encoder_config", "format_version")]
+Loaded = tuple[Any, PreTrainedTokenizerBase]
+_SPAN_MODELS: dict[str, Any] = {"qa": QuISGForQuestionAnswering, "selector": BiaffineForSpanSelection}
 
 
-def load_model(arguments: ModelArguments) -> tuple[QuISGForQuestionAnswering, PreTrainedTokenizerBase]:
-    """In full precision: a new model over an encoder, or a trained one with `model_options` changed."""
-    name, revision = arguments.model_name_or_path, arguments.model_revision
+def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenizerBase:
+    return AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+
+
+def load_trained(name: str, part: str, revision: str | None = None) -> Loaded:
+    """One of our models, or that `part` of a default model, with its tokenizer. The model is `None` for a mere base."""
     name = DEFAULT_MODEL if name == "default" else name
-    options = json.loads(arguments.model_options or "{}")
-    if unknown := options.keys() - set(_SETTINGS):
-        raise ValueError(f"`model_options` has unknown keys {sorted(unknown)}. The settings are {_SETTINGS}.")
-    encoder_options = json.loads(arguments.encoder_options or "{}")
-    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
-    kind = PreTrainedConfig.get_config_dict(name, revision=revision)[0].get("model_type")
-    if kind == DialogueQADefaultConfig.model_type:
-        trained = DialogueQADefault.from_pretrained(name, revision=revision).build("qa")
-    elif kind == QuISGConfig.model_type:
-        trained = QuISGForQuestionAnswering.from_pretrained(name, revision=revision, dtype=torch.float32)
-    else:
-        return QuISGForQuestionAnswering.from_base(name, options, revision=revision, **encoder_options), tokenizer
-    if not (options or encoder_options):
+    tokenizer = load_tokenizer(name, revision)
+    stored = PreTrainedConfig.get_config_dict(name, revision=revision)[0]
+    if "format_version" not in stored:
+        return None, tokenizer
+    model = AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32, trust_remote_code=False)
+    return model.build(part) if stored["model_type"] == DialogueQADefaultConfig.model_type else model, tokenizer
+
+
+def load_span_model(run: SpanArguments) -> Loaded:
+    """A new model over an encoder, or a trained one with `model_options` changed."""
+    trained, tokenizer = load_trained(run.model_name_or_path, run.task, run.model_revision)
+    base_options = json.loads(run.base_options)
+    if trained is None:
+        model_class = _SPAN_MODELS[run.task]
+        options = _options(run, model_class.config_class)
+        return model_class.from_base(
+            run.model_name_or_path, options, revision=run.model_revision, **base_options
+        ), tokenizer
+    _refuse_export(run)
+    if trained.config.model_type == CascadeConfig.model_type:
+        trained = trained.selector
+    options = _options(run, trained.config_class)
+    if trained.config.model_type == EnsembleConfig.model_type or not (options or base_options):
+        trained.config.update(options)
         return trained, tokenizer
-    trained.config.encoder_config.update(encoder_options)
-    config = QuISGConfig(encoder_config=trained.config.encoder_config, **{**settings_of(trained.config), **options})
-    model = QuISGForQuestionAnswering(config)
+    trained.config.encoder_config.update(base_options)
+    settings = trained.config.settings() | options
+    model = type(trained)(trained.config_class(encoder_config=trained.config.encoder_config, **settings))
     try:
         model.load_state_dict(trained.state_dict())
     except RuntimeError as error:
-        raise ValueError(f"`model_options` changes the weights that {name} needs; start from an encoder.") from error
+        raise ValueError("`model_options` changes which weights the model has. Start from an encoder.") from error
     return model.eval(), tokenizer
 
 
-def settings_of(config: QuISGConfig) -> dict[str, Any]:
-    """Every setting, so that a later change of a default cannot change a saved model."""
-    return {name: getattr(config, name) for name in _SETTINGS}
+def load_selector(name: str) -> Loaded:
+    selector, tokenizer = load_trained(name, "selector")
+    if "document" not in getattr(selector, "forms", ()):
+        raise ValueError(f"{name} is not a trained span selector. Train one with `run_qa.py --task selector`.")
+    return getattr(selector, "selector", selector), tokenizer
 
 
-def export_default(
-    folder: str, arguments: ModelArguments, config: QuISGConfig, tokenizer: PreTrainedTokenizerBase, delta: dict
-) -> None:
-    """Write a delta, the base that it applies to and the tokenizer, as `DialogueQADefault` loads them."""
-    spec = {"base": arguments.model_name_or_path, "revision": arguments.model_revision, "options": settings_of(config)}
-    with tempfile.TemporaryDirectory() as staging:
-        PreTrainedModel.save_pretrained(DialogueQADefault(DialogueQADefaultConfig(parts={"qa": spec})), staging)
-        tokenizer.save_pretrained(staging)
-        tokenizer.backend_tokenizer.save(str(Path(staging, "tokenizer.json")), pretty=False)
-        save_file(delta, Path(staging, "qa.safetensors"))
-        shutil.copytree(staging, folder, ignore=shutil.ignore_patterns("*.py"), dirs_exist_ok=True)
+def load_cascade(run: GenerationArguments) -> Loaded:
+    """A new generator behind a selector, or a trained cascade with its selector or `model_options` changed."""
+    trained, tokenizer = load_trained(run.model_name_or_path, "reply", run.model_revision)
+    options = _options(run, CascadeConfig)
+    if trained is None:
+        generator = load_generator(run.model_name_or_path, revision=run.model_revision, **json.loads(run.base_options))
+    elif trained.config.model_type == CascadeConfig.model_type:
+        _refuse_export(run)
+        generation = trained.config.generation | options.get("generation", {})
+        generator, options = trained.generator, trained.config.settings() | options | {"generation": generation}
+    else:
+        raise ValueError(f"{run.model_name_or_path} is neither a cascade nor a generator. Is it meant as --selector?")
+    keep = trained and not run.selector
+    selector, its_tokenizer = (trained.selector, None) if keep else load_selector(run.selector or "default")
+    return CascadeForResponseGeneration.from_parts(selector, its_tokenizer, generator, options), tokenizer
+
+
+def _refuse_export(run: RunArguments) -> None:
+    if run.export_default:
+        raise ValueError("--export_default needs a run over a public base. Go on from a delta with --initial_delta.")
+
+
+def _options(run: RunArguments, config_class: Any) -> dict[str, Any]:
+    options, names = json.loads(run.model_options), config_class.setting_names()
+    if unknown := options.keys() - set(names):
+        raise ValueError(f"`model_options` has unknown keys {sorted(unknown)}. The settings are {names}.")
+    return options

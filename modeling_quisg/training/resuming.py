@@ -3,22 +3,23 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from transformers import TrainingArguments
 
+from .arguments import RunArguments
+
 # Settings that decide what is trained. The others, such as what to evaluate, may change between attempts.
 _DECISIVE = (
-    "model_name_or_path model_revision model_options encoder_options lora_rank lora_alpha lora_first_layer train_data "
+    "model_name_or_path model_revision model_options base_options lora_rank lora_alpha lora_first_layer train_data "
     "casual_share context_share learning_rate num_train_epochs max_steps warmup_steps per_device_train_batch_size "
-    "gradient_accumulation_steps seed"
+    "gradient_accumulation_steps seed task initial_delta"
 ).split()
 
 
-def checkpoint_to_resume(args: TrainingArguments, *groups: Any) -> str | None:
+def checkpoint_to_resume(args: TrainingArguments, run: RunArguments) -> str | None:
     """The checkpoint asked for, else the newest whole one in `output_dir`. Never another run's, nor over its model."""
     output = Path(args.output_dir)
-    given = {name: value for group in groups for name, value in asdict(group).items()} | args.to_dict()
+    given = asdict(run) | args.to_dict()
     settings = json.loads(json.dumps({name: given[name] for name in _DECISIVE if name in given}))
     record = output / "run.json"
     # `Trainer` writes its state last, so a checkpoint without it was cut short.
@@ -35,4 +36,4 @@ def checkpoint_to_resume(args: TrainingArguments, *groups: Any) -> str | None:
         output.mkdir(parents=True, exist_ok=True)
         record.write_text(json.dumps(settings, indent=1) + "\n")
     newest = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
-    return args.resume_from_checkpoint or (newest and str(newest))
+    return args.resume_from_checkpoint or (str(newest) if newest else None)

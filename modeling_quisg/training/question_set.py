@@ -1,4 +1,4 @@
-"""Training items: a mix of sources, each question with a window that holds its answer and some that do not."""
+"""QuISG's training items: each question with a window that holds its answer, and some that do not."""
 
 import random
 import re
@@ -6,47 +6,33 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from ..dialogue import Turn
 from ..features import Preprocessor, Query, TokenisedDialogue
 from ..tokens import SENTENCE_MARKS
 from ..windows import Piece
 from .examples import Answer, Example
-from .sources import Source
+from .mixing import MixedSet, add_others, crop, most_central
+from .sources import ExampleSet, Source
 
 # A gold answer as (turn, first token, last token); the tokens are `None` for the turn's speaker.
 Gold = tuple[int, int | None, int | None]
-_WHOLE_WITHIN = 1.3  # a dialogue that exceeds the crop by no more than this factor is not cut
-_HARD_SHARE = 0.7  # of the windows without the answer, those picked for sharing words with the question
 
 
-class TrainingSet(torch.utils.data.Dataset):
-    """Each item is the window features of one question, drawn from (seed, epoch, index) alone so that runs resume."""
-
+class QuestionSet(MixedSet):
     def __init__(
         self,
-        sources: Sequence[tuple[Source, list[Example]]],
+        sets: Sequence[ExampleSet],
         preprocessor: Preprocessor,
         seed: int,
         casual_share: float = 0.0,
         context_share: float = 0.0,
     ) -> None:
-        self.preprocessor, self.seed, self.epoch = preprocessor, seed, 0
-        self.casual_share, self.context_share = casual_share, context_share
-        self.items: list[tuple[Source, Example]] = []
+        super().__init__(sets, seed)
+        self.preprocessor, self.casual_share, self.context_share = preprocessor, casual_share, context_share
         self._tokenised: dict[int, TokenisedDialogue] = {}
-        rng = random.Random(seed)
-        for source, examples in sources:
-            whole, rest = divmod(round(source.repeat * len(examples)), len(examples))
-            self.items += [(source, example) for example in examples * whole + rng.sample(examples, rest)]
 
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def __getitem__(self, index: int) -> list[dict[str, np.ndarray]]:
-        rng = random.Random(f"{self.seed} {self.epoch} {index}")
-        source, example = self.items[index]
+    def draw(self, source: Source, example: Example, rng: random.Random) -> list[dict[str, np.ndarray]]:
         if rng.random() < self.context_share:
             example = as_context(example)
             dialogue = self.preprocessor.tokenise(example.turns)
@@ -62,29 +48,21 @@ class TrainingSet(torch.utils.data.Dataset):
         return [self._labelled(query, window, golds) for window in self._choose_windows(query, golds, source, rng)]
 
     def _choose_windows(self, query: Query, golds: list[Gold], source: Source, rng: random.Random) -> list[list[Piece]]:
-        size = rng.randint(*source.crop_tokens) if source.crop_tokens else None
-        windows = self.preprocessor.windows(query, size and int(size * _WHOLE_WITHIN))
-        if size and len(windows) > 1:
-            windows = self.preprocessor.windows(query, size)
+        windows = crop(lambda size: self.preprocessor.windows(query, size), source, rng)
         holding = [window for window in windows if any(_holds(window, gold) for gold in golds)]
         others = [window for window in windows if not any(_touches(window, gold) for gold in golds)]
         chosen = []
         if holding:
             gold = rng.choice([gold for gold in golds if any(_holds(window, gold) for window in holding)])
-            chosen.append(max((w for w in holding if _holds(w, gold)), key=lambda w: _margin(w, gold[0])))
-        extra = int(source.other_windows) + (rng.random() < source.other_windows % 1)
-        others = others if others or chosen else windows
-        for _ in range(min(extra + (not chosen), len(others))):
-            hard = len(others) > 1 and rng.random() < _HARD_SHARE
-            chosen.append(others.pop(_most_alike(query, others, rng) if hard else rng.randrange(len(others))))
-        return sorted(chosen)
+            chosen.append(most_central([window for window in holding if _holds(window, gold)], gold[0], gold[0]))
+        return add_others(query, chosen, others if others or chosen else windows, source, rng)
 
     def _labelled(self, query: Query, window: list[Piece], golds: list[Gold]) -> dict[str, np.ndarray]:
         features = self.preprocessor.features(query, window)
         spans = set()
         for turn, first, last in (gold for gold in golds if _holds(window, gold)):
             begin = int(np.argmax(features["turn_ids"] == turn))
-            name = len(query.dialogue.names[query.dialogue.turns[turn].speaker])
+            name = len(query.source.names[query.source.turns[turn].speaker])
             if first is None or last is None:
                 spans.add((begin, begin + name - 2))
             else:
@@ -135,17 +113,3 @@ def _touches(window: Sequence[Piece], gold: Gold) -> bool:
     return any(
         p.turn == turn and (first is None or last is None or (p.start <= last and first < p.end)) for p in window
     )
-
-
-def _margin(window: Sequence[Piece], turn: int) -> int:
-    """Tokens between the turn and the nearer end of the window."""
-    before = sum(piece.end - piece.start for piece in window if piece.turn < turn)
-    return min(before, sum(piece.end - piece.start for piece in window if piece.turn > turn))
-
-
-def _most_alike(query: Query, windows: Sequence[Sequence[Piece]], rng: random.Random) -> int:
-    """One of the three windows that share the most, and the rarest, tokens with the question."""
-    texts, asked = query.dialogue.texts, np.unique(query.head["input_ids"])
-    shared = np.array([np.isin(asked, np.concatenate([texts[t].ids[a:b] for t, a, b in window])) for window in windows])
-    likeness = shared @ np.log((len(windows) + 1) / (shared.sum(0) + 1))
-    return int(rng.choice(np.argsort(-likeness, kind="stable")[:3].tolist()))

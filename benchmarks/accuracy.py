@@ -1,0 +1,49 @@
+"""Score sources through `pipeline("dialogue-qa")`, as users call it. Sources are given as to `run_qa.py`.
+
+python benchmarks/accuracy.py --split test friendsqa molweni [--data-dir DIR] [--model FOLDER]
+"""
+
+import argparse
+import json
+import time
+
+import numpy as np
+from transformers import pipeline
+
+from modeling_quisg import DEFAULT_MODEL, DialogueQAPipeline
+from modeling_quisg.scoring import best_match
+from modeling_quisg.training.calibration import RIGHT_F1
+from modeling_quisg.training.metrics import score_questions
+from modeling_quisg.training.sources import Source, load_examples
+
+
+def calibration_error(scores: np.ndarray, right: np.ndarray, bins: int = 5) -> float:
+    """Expected calibration error over bins of equal width."""
+    places = np.minimum(scores * bins, bins - 1).astype(int)
+    return float(np.abs(np.bincount(places, scores - right)).sum() / len(scores))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sources", nargs="+", type=Source.parse)
+    parser.add_argument("--split", default="dev")
+    parser.add_argument("--data-dir")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--dtype", default="auto")
+    args = parser.parse_args()
+    qa = pipeline("dialogue-qa", model=args.model, pipeline_class=DialogueQAPipeline, dtype=args.dtype)
+    qa(question="Who?", dialogue="Ana: Me.")  # loads the model
+    for source in args.sources:
+        examples = load_examples(source, args.split, args.data_dir)
+        inputs = ({"question": e.question, "dialogue": [turn._asdict() for turn in e.turns]} for e in examples)
+        started = time.perf_counter()
+        results = list(qa(inputs, handle_impossible_answer=not source.force_answers))
+        speed = len(examples) / (time.perf_counter() - started)
+        right = [best_match(r["answer"], e.golds)[1] >= RIGHT_F1 for r, e in zip(results, examples, strict=True)]
+        error = calibration_error(np.array([result["score"] for result in results]), np.array(right))
+        scores = score_questions(examples, results) | {"calibration_error": error, "questions_per_second": speed}
+        print(source.name, json.dumps({name: round(value, 3) for name, value in scores.items()}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

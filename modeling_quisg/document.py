@@ -1,0 +1,73 @@
+"""The inputs of a reply: a help document with its phrases, and a history of user and agent turns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .dialogue import Turn
+from .phrases import Span, cut_phrases, is_heading, trim
+
+_AGENTS = {"agent", "assistant", "bot", "support", "support agent", "chatbot", "operator"}
+_USERS = {"user", "customer", "client", "human", "visitor"}
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    title: str = ""
+    given_phrases: tuple[Span, ...] | None = None
+
+    @cached_property
+    def phrases(self) -> list[Span]:
+        """The phrases given, each trimmed, or else our own."""
+        if self.given_phrases is None:
+            return cut_phrases(self.text)
+        return [(start, end) for start, end in (trim(self.text, span) for span in self.given_phrases) if start < end]
+
+    @cached_property
+    def headings(self) -> list[bool]:
+        return [is_heading(self.text, span) for span in self.phrases]
+
+    def section_of(self, span: Span) -> tuple[Span | None, Span]:
+        """The heading at or above the span, and all from there to the first heading after the span."""
+        headings = [phrase for phrase, heading in zip(self.phrases, self.headings, strict=True) if heading]
+        above = max((phrase for phrase in headings if phrase[0] <= span[0]), default=None)
+        end = min((start for start, _ in headings if start >= span[1]), default=len(self.text))
+        return above, (above[0] if above else 0, end)
+
+
+def as_document(text: Any, title: Any = None, phrases: Any = None) -> Document:
+    for name, value in (("document", text), ("title", title or "")):
+        if not isinstance(value, str):
+            raise TypeError(f"`{name}` must be a string, not {type(value).__name__}.")
+    if phrases is None:
+        return Document(text, title or "")
+    spans: list[Span] = []
+    for index, phrase in enumerate(phrases if isinstance(phrases, list | tuple) else [phrases]):
+        floor = spans[-1][1] if spans else 0
+        is_pair = isinstance(phrase, list | tuple) and len(phrase) == 2 and all(isinstance(x, int) for x in phrase)
+        if not (is_pair and floor <= phrase[0] <= phrase[1] <= len(text)):
+            raise ValueError(
+                f"phrases[{index}] is {phrase!r}. Pass (start, end) offsets in order, without overlap, within the "
+                f"document's {len(text)} characters."
+            )
+        spans.append((phrase[0], phrase[1]))
+    if not spans and text.strip():
+        raise ValueError("`phrases` is empty. Leave it out to have the document cut into phrases.")
+    return Document(text, title or "", tuple(spans))
+
+
+class Message(NamedTuple):
+    from_agent: bool
+    text: str
+
+
+def as_history(turns: Sequence[Turn]) -> list[Message]:
+    """Tell the agent from the user by their labels. If neither has a usual one, whoever spoke last is the user."""
+    spoken = [((turn.speaker or "").strip().casefold(), turn.text) for turn in turns if turn.text.strip()]
+    if not spoken:
+        raise ValueError('`dialogue` has no turn to reply to. Pass at least [{"role": "user", "content": "..."}].')
+    labels = {label for label, _ in spoken}
+    agents = labels & _AGENTS or labels - (labels & _USERS or {spoken[-1][0]}) - {""}
+    return [Message(label in agents, text) for label, text in spoken]

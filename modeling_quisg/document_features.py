@@ -1,0 +1,93 @@
+"""Histories and documents to the selector's inputs, for training, evaluation and the pipeline alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .configuration_selector import BiaffineConfig
+from .decoding import Reading, decode, rank
+from .dialogue import Turn
+from .document import Document, Message
+from .history import history_ids
+from .layout import Kind, WindowMaker, blank_columns, join_columns
+from .phrase_hints import HINTS, PhraseIndex
+from .tokens import Tokens
+from .windows import Piece, cut_windows
+
+_HINT_SIZE = 3.0  # hints enter through weights that start at zero; larger inputs let a short run learn to use them
+
+
+@dataclass
+class TokenisedDocument:
+    """A document tokenised once, phrase by phrase."""
+
+    document: Document
+    texts: list[Tokens]
+    index: PhraseIndex
+
+
+@dataclass
+class DocumentQuery:
+    """A history and a document. `head` is how each window begins: `[CLS] history [SEP]`."""
+
+    source: TokenisedDocument
+    head: dict[str, np.ndarray]
+    hints: np.ndarray
+
+
+class DocumentPreprocessor(WindowMaker):
+    """Lays out windows as `[CLS] history, newest first [SEP] phrases [SEP]`. Phrases stand where QuISG has turns."""
+
+    config: BiaffineConfig
+
+    def tokenise(self, document: Document) -> TokenisedDocument:
+        texts = self.encoder.encode([document.text[start:end] for start, end in document.phrases])
+        return TokenisedDocument(document, texts, PhraseIndex(document))
+
+    def query(self, history: Sequence[Message], source: TokenisedDocument) -> DocumentQuery:
+        ids = history_ids(self.encoder, history, self.config.history_tokens, self.config.max_question_tokens)
+        head = self._columns(np.array([*self.encoder.opening, *ids, *self.encoder.middle]), Kind.QUESTION)
+        return DocumentQuery(source, head, source.index.hints(history) if source.texts else np.zeros(0))
+
+    def windows(
+        self, query: DocumentQuery, size: int | None = None, max_answer_len: int | None = None
+    ) -> list[list[Piece]]:
+        """Windows that cover the document, of `size` of its tokens or as many as fit beside the history."""
+        lengths = [len(text) for text in query.source.texts]
+        room = self.config.window_tokens - len(query.head["input_ids"]) - 1
+        return cut_windows(
+            lengths, [0] * len(lengths), min(size or room, room), self.config.overlap_for(max_answer_len)
+        )
+
+    def features(self, query: DocumentQuery, window: Sequence[Piece]) -> dict[str, np.ndarray]:
+        """The arrays of one window. `layout.py` says what each holds."""
+        parts = [query.head]
+        for phrase, start, end in window:
+            tokens = query.source.texts[phrase]
+            columns = self._columns(tokens.ids[start:end], Kind.WORD, phrase)
+            columns["token_kinds"][[0, -1]] = Kind.PHRASE_EDGE
+            columns["offsets"][:] = tokens.offsets[start:end] + query.source.document.phrases[phrase][0]
+            if not self.config.restrict_to_phrases:
+                columns["span_edges"][:] = tokens.edges[start:end]
+            columns["span_edges"][0, 0] = columns["span_edges"][-1, 1] = True
+            columns["hints"][:, 2:] = query.hints[phrase] * _HINT_SIZE
+            columns["hints"][0, 0] = columns["hints"][-1, 1] = _HINT_SIZE
+            parts.append(columns)
+        closing = self._columns(np.array([self.encoder.separator]), Kind.SPECIAL)
+        features = join_columns([*parts, closing], self.encoder.second_type)
+        features["token_type_ids"][-1] = self.encoder.second_type
+        return features
+
+    def decode(self, query: DocumentQuery, arrays: dict[str, np.ndarray], windows: int) -> Reading:
+        """The n best distinct spans, with probabilities that sum to 1. All offsets count into the whole document."""
+        whole = [Turn(None, query.source.document.text)] * len(query.source.texts)
+        reading = decode(self.config, whole, arrays, windows)
+        best = sorted(reading.candidates, key=lambda candidate: -candidate.probability)[: self.config.n_best]
+        total = sum(candidate.probability for candidate in best)
+        shares = [candidate._replace(probability=candidate.probability / total) for candidate in best]
+        reading.candidates = rank(shares, self.config.overlap_weight)
+        return reading
+
+    def _columns(self, ids: np.ndarray, kind: Kind, phrase: int = -1) -> dict[str, np.ndarray]:
+        return blank_columns(ids, np.full(len(ids), kind), phrase) | {"hints": np.zeros((len(ids), HINTS), np.float32)}

@@ -1,0 +1,112 @@
+"""The cascade of Daheim et al. (2021): select a passage, then write the agent's next turn from it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, tee
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from transformers import AutoModelForSeq2SeqLM, PreTrainedModel, PreTrainedTokenizerBase
+
+from .answering import DEFAULT_BATCH_SIZE
+from .arguments import Request
+from .configuration_cascade import CascadeConfig
+from .decoding import grounding_results
+from .faithfulness import choose_reply
+from .generation import generate
+from .modeling_ensemble import CompositeModel, EnsembleForSpanSelection, ResultsOutput
+from .prompts import Grounded, Prompter, likeliest_spans
+
+
+class CascadeForResponseGeneration(CompositeModel):
+    """A selector (held as an ensemble of one or more) and a sequence-to-sequence generator.
+
+    The tokenizer that goes with this model is the generator's.
+    """
+
+    config_class = CascadeConfig
+    config: CascadeConfig
+
+    def __init__(
+        self,
+        config: CascadeConfig,
+        selector: EnsembleForSpanSelection | None = None,
+        generator: PreTrainedModel | None = None,
+    ) -> None:
+        super().__init__(config)
+        self.selector = selector or EnsembleForSpanSelection(config.selector_config)
+        self.generator = generator or AutoModelForSeq2SeqLM.from_config(config.generator_config)
+        self.post_init()
+
+    @classmethod
+    def from_parts(
+        cls,
+        selector: Any,
+        selector_tokenizer: PreTrainedTokenizerBase | None,
+        generator: PreTrainedModel,
+        options: dict[str, Any] | None = None,
+    ) -> Self:
+        """Join a selector and its tokenizer, or an ensemble, to a generator. `options` go to `CascadeConfig`."""
+        if selector.config.model_type != EnsembleForSpanSelection.config_class.model_type:
+            selector = EnsembleForSpanSelection.from_members([(selector, selector_tokenizer)], f1=[1])
+        config = CascadeConfig(
+            selector_config=selector.config,
+            generator_config=generator.config,
+            attn_implementation=generator.config._attn_implementation,
+            **(options or {}),
+        )
+        return cls(config, selector, generator).eval()
+
+    def set_base_dtype(self, dtype: torch.dtype) -> Self:
+        self.selector.set_base_dtype(dtype)
+        self.generator.to(dtype)
+        return self
+
+    def write(self, tokenizer: PreTrainedTokenizerBase, turns: Sequence[Grounded]) -> list[str]:
+        """The reply for each turn, from the spans given."""
+        prompter = Prompter(tokenizer, self.config)
+        replies = []
+        for turn, beams in zip(turns, generate(self.generator, prompter, turns), strict=True):
+            texts = [tokenizer.decode(ids, skip_special_tokens=True).strip() for ids in beams]
+            if self.config.check_replies:
+                replies.append(choose_reply(texts, turn.passage, prompter.source_texts(turn)))
+            else:
+                replies.append(texts[0] if texts else turn.passage)
+        return replies
+
+    def reply(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        requests: Iterable[Request],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        max_answer_len: int | None = None,
+        **ranking: Any,
+    ) -> Iterator[list[dict[str, Any]]]:
+        """For each request, a result for each of the best passages, without repeating a reply."""
+        requests, copies = tee(requests)
+        pairs = zip(self.selector.read(None, copies, batch_size, max_answer_len), requests, strict=True)
+        while batch := list(islice(pairs, batch_size)):
+            found = [grounding_results(self.selector.config, reading, **ranking) for reading, _ in batch]
+            jobs = []
+            for (reading, request), results in zip(batch, found, strict=True):
+                for place, result in enumerate(result for result in results if result["grounding"]):
+                    candidates = reading.candidates[place : place + (1 if place else self.config.marginalise_over)]
+                    jobs.append((result, Grounded(request.question, request.source, likeliest_spans(candidates))))
+            for start in range(0, len(jobs), batch_size):
+                results, turns = zip(*jobs[start : start + batch_size], strict=True)
+                for result, text in zip(results, self.write(tokenizer, turns), strict=True):
+                    result["answer"] = text
+            for results in found:
+                answers = [result["answer"] for result in results]
+                yield [result for place, result in enumerate(results) if answers.index(result["answer"]) == place]
+
+    def forward(self, tokenizer: PreTrainedTokenizerBase, requests: Sequence[Request], **options: Any) -> ResultsOutput:
+        """`options` are the pipeline's."""
+        return ResultsOutput(results=list(self.reply(tokenizer, requests, **options)))
+
+    def _write(self, folder: Path, **kwargs: Any) -> None:
+        self.selector.write_tokenizers(folder)
+        super()._write(folder, **kwargs)
+
+    def _after_loading(self, options: dict[str, Any]) -> None:
+        self.selector.finish_loading(self._file, self.generator.dtype)

@@ -1,0 +1,240 @@
+"""What QuISG and the span selector share: an encoder over windows, and spans scored on one scale across them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForQuestionAnswering,
+    BatchEncoding,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+from transformers import initialization as init
+from transformers.utils import ModelOutput
+
+from .answering import DEFAULT_BATCH_SIZE, read
+from .arguments import Request, parse_call, require_form
+from .checkpoints import CheckpointModel
+from .configuration_extractive import ExtractiveConfig
+from .decoding import Reading
+from .encoder import Encoded, WindowEncoder, without_pooler
+from .heads import IMPOSSIBLE, SpanHead, ZeroLinear, at_own_precision, beam_search, span_loss, span_scores
+from .layout import Batch, Kind, rows_by_question
+from .pipeline_dialogue_qa import DialogueQAPipeline  # noqa: F401 (saving copies the files that a model's file imports)
+
+
+@dataclass
+class SpanOutput(ModelOutput):
+    """Each row is a window. Given only a tokenizer's own output, only the start and end logits are filled.
+
+    Attributes:
+        start_logits, end_logits: (windows, tokens); very low where a token is padding or was pruned.
+        spans: (windows, beam_size², 2), the first and last token of each candidate.
+        span_log_probs: (windows, beam_size²), under one softmax over the question's windows; -inf in spare slots.
+        answer_logits: (windows), the log odds of all the window's spans together against no answer.
+        no_answer_logits: (windows), from the no-answer head.
+        key_mask: (windows, tokens), true in QuISG's key utterances.
+    """
+
+    loss: torch.Tensor | None = None
+    start_logits: torch.Tensor | None = None
+    end_logits: torch.Tensor | None = None
+    spans: torch.Tensor | None = None
+    span_log_probs: torch.Tensor | None = None
+    answer_logits: torch.Tensor | None = None
+    no_answer_logits: torch.Tensor | None = None
+    key_mask: torch.Tensor | None = None
+
+
+class Window(NamedTuple):
+    """The heads' view of one window, over the tokens that were kept."""
+
+    logits: torch.Tensor  # (tokens, 2)
+    scores: torch.Tensor  # (start, end)
+    gold: torch.Tensor  # (start, end); empty without labels
+
+
+class ExtractiveModel(CheckpointModel):
+    """Subclasses give `preprocessor` and `_valid_spans`, and may refine the states, the ranking and the loss."""
+
+    config: ExtractiveConfig
+    forms: tuple[str, ...]
+    head_names = ("hint_embedding", "pruner", "extractor", "graph_network", "span_head", "no_answer_head")
+    # Heads cost little, and half precision would round their scores to a few percent.
+    _keep_in_fp32_modules_strict = list(head_names)
+
+    def __init__(self, config: ExtractiveConfig, base: PreTrainedModel | None, hints: int, pair_width: int) -> None:
+        super().__init__(config)
+        width = config.encoder_config.hidden_size
+        self.reader = WindowEncoder(config, base, hints, prune=True)
+        self.span_head = SpanHead(width, pair_width)
+        self.no_answer_head = ZeroLinear(width, 1)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if getattr(module, "zero_init", False):
+            init.zeros_(module.weight)
+        elif gain := getattr(module, "xavier_gain", None):
+            init.xavier_uniform_(module.weight, gain=gain)
+
+    @classmethod
+    def from_base(cls, name: str, options: dict[str, Any] | None = None, **loading: Any) -> Self:
+        """An untrained model over the encoder `name`, keeping its QA head if it has one.
+
+        `options` go to this model's config; `loading` (such as `revision`) goes to the encoder's `from_pretrained`.
+        """
+        base_config = AutoConfig.from_pretrained(name, **loading)
+        has_head = any(kind.endswith("ForQuestionAnswering") for kind in base_config.architectures or ())
+        loaded, report = (AutoModelForQuestionAnswering if has_head else AutoModel).from_pretrained(
+            name,
+            dtype=torch.float32,
+            use_safetensors=True,
+            output_loading_info=True,
+            **({} if has_head else without_pooler(base_config)),
+            **loading,
+        )
+        if report["missing_keys"]:
+            raise ValueError(f"{name} lacks weights that its encoder needs: {sorted(report['missing_keys'])[:5]}.")
+        # A parent config hands its attention setting down, and an encoder left with none stops masking its padding.
+        attention = loaded.config._attn_implementation
+        config = cls.config_class(encoder_config=loaded.config, attn_implementation=attention, **(options or {}))
+        model = cls(config, loaded.base_model)  # type: ignore[call-arg]  # subclasses fill in the rest
+        if isinstance(getattr(loaded, "qa_outputs", None), nn.Linear):
+            model.span_head.qa_outputs.load_state_dict(loaded.qa_outputs.state_dict())
+        return model.eval()
+
+    def set_base_dtype(self, dtype: torch.dtype) -> Self:
+        """Cast the encoder and leave the heads, which gives what loading with this `dtype` gives."""
+        for module in self.children():
+            if hasattr(module, "base"):
+                module.base.to(dtype)
+        return self
+
+    def preprocessor(self, tokenizer: PreTrainedTokenizerBase) -> Any:
+        raise NotImplementedError
+
+    def prepare_inputs(self, tokenizer: PreTrainedTokenizerBase, *args: Any, **kwargs: Any) -> BatchEncoding:
+        """The inputs of `forward`, all windows in one batch, from the inputs that the pipeline takes."""
+        preprocessor = self.preprocessor(tokenizer)
+        questions = []
+        for request in require_form(parse_call(*args, **kwargs).requests, self):
+            query = preprocessor.query(request.question, preprocessor.tokenise(request.source))
+            questions.append([preprocessor.features(query, window) for window in preprocessor.windows(query)])
+        if not (questions and all(questions)):
+            raise ValueError("There is nothing to read: pass at least one input, each with a text that is not empty.")
+        return BatchEncoding(preprocessor.collate(questions)).to(self.device)
+
+    def read(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        requests: Iterable[Request],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        max_answer_len: int | None = None,
+    ) -> Iterator[Reading]:
+        """The ranked candidates of each request, whatever the length of its text."""
+        if not self.config.trained:
+            raise ValueError(f"The heads of this {type(self).__name__} are untrained. Train it with run_qa.py first.")
+        return read(self, self.preprocessor(tokenizer), require_form(requests, self), batch_size, max_answer_len)
+
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor | None = None,
+        token_type_ids: torch.Tensor | None = None,
+        gold_spans: torch.Tensor | None = None,
+        max_answer_len: int | None = None,
+        **structure: Any,
+    ) -> SpanOutput:
+        """Read windows. `structure` is the rest of what `prepare_inputs` returns; `layout.py` describes it."""
+        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        given = {"input_ids": input_ids, "attention_mask": mask, "token_type_ids": token_type_ids, **structure}
+        batch = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
+        logits = torch.full((*input_ids.shape, 2), IMPOSSIBLE, dtype=torch.float32, device=input_ids.device)
+        if "turn_ids" not in batch:
+            for row, (kept, states) in enumerate(zip(*self.reader(batch)[:2], strict=True)):
+                logits[row, kept] = at_own_precision(self.span_head, states)[0]
+            return SpanOutput(start_logits=logits[..., 0], end_logits=logits[..., 1])
+
+        targets = None if gold_spans is None else _answer_tokens(batch, gold_spans)
+        encoded, key_mask = self._encode(batch, targets)
+        answer, no_answer = logits.new_full((len(logits),), IMPOSSIBLE), logits.new_full((len(logits),), -IMPOSSIBLE)
+        windows = {}
+        for row, (kept, states) in enumerate(zip(encoded.positions, encoded.states, strict=True)):
+            if not len(kept):
+                continue
+            own_logits, pairs = at_own_precision(self.span_head, states)
+            valid, gold = self._valid_spans(batch, row, kept, max_answer_len or self.config.max_answer_len), kept[:0]
+            if gold_spans is not None:
+                starts, ends = (kept[:, None] == gold_spans[row, :, side] for side in (0, 1))
+                gold = (starts[:, None] & ends[None]).any(-1)
+                valid |= gold
+            scores = span_scores(own_logits, pairs, valid)
+            logits[row, kept], answer[row] = own_logits, scores.logsumexp((0, 1))
+            no_answer[row] = at_own_precision(self.no_answer_head, states[0])[0]
+            if gold_spans is None and key_mask is not None:
+                scores = span_scores(self._scale(own_logits, key_mask[row, kept]), pairs, valid)
+            windows[row] = Window(own_logits, scores, gold)
+
+        questions = [{row: windows[row] for row in rows if row in windows} for rows in rows_by_question(batch)]
+        loss = spans = log_probs = None
+        if gold_spans is None:
+            spans, log_probs = self._search(questions, encoded.positions)
+        else:
+            self.config.trained |= self.training
+            loss = torch.stack([self._loss(own, answer, no_answer) for own in questions]).mean() + encoded.loss
+        return SpanOutput(loss, logits[..., 0], logits[..., 1], spans, log_probs, answer, no_answer, key_mask)
+
+    def _encode(self, batch: Batch, targets: torch.Tensor | None) -> tuple[Encoded, torch.Tensor | None]:
+        """The states that the heads read, and the key utterances if the model has such."""
+        return self.reader(batch, targets), None
+
+    def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
+        """(start, end) pairs that are in order, short enough, and at places where a span may start and end."""
+        can_start, can_end = batch["span_edges"][row, kept].unbind(1)
+        distance = kept - kept[:, None]
+        return can_start[:, None] & can_end & (distance >= 0) & (distance < max_length)
+
+    def _scale(self, logits: torch.Tensor, in_key: torch.Tensor) -> torch.Tensor:
+        return logits
+
+    def _span_loss(self, windows: Sequence[Window]) -> torch.Tensor:
+        return span_loss([window.scores for window in windows], [window.gold for window in windows])
+
+    def _loss(self, windows: dict[int, Window], answer: torch.Tensor, no_answer: torch.Tensor) -> torch.Tensor:
+        """One question's loss: which span it is, and for each window, whether it is there."""
+        rows, holds = list(windows), torch.stack([window.gold.any() for window in windows.values()]).float()
+        return (
+            self._span_loss(list(windows.values()))
+            + self.config.null_loss_weight * binary_cross_entropy_with_logits(answer[rows], holds)
+            + self.config.no_answer_loss_weight * binary_cross_entropy_with_logits(no_answer[rows], 1 - holds)
+        )
+
+    def _search(
+        self, questions: Sequence[dict[int, Window]], positions: Sequence[torch.Tensor]
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        size = self.config.beam_size
+        spans = positions[0].new_zeros(len(positions), size * size, 2)
+        log_probs = torch.full(spans.shape[:2], -torch.inf, dtype=torch.float32, device=spans.device)
+        for windows in questions:
+            total = torch.stack([window.scores.logsumexp((0, 1)) for window in windows.values()]).logsumexp(0)
+            for row, window in windows.items():
+                found, values = beam_search(window.scores, size)
+                spans[row, : len(found)], log_probs[row, : len(found)] = positions[row][found], values - total
+        return spans, log_probs
+
+
+def _answer_tokens(batch: Batch, gold_spans: torch.Tensor) -> torch.Tensor:
+    """(windows, tokens): the gold spans, and all that a speaker says in a turn where the speaker is the answer."""
+    turns = batch["turn_ids"]
+    positions = torch.arange(turns.shape[1], device=turns.device)
+    starts, ends = gold_spans[..., :1], gold_spans[..., 1:]  # (windows, spans, 1)
+    first = gold_spans[..., 0].clamp(min=0)
+    is_speaker = (batch["token_kinds"].gather(1, first) == Kind.NAME)[..., None]
+    whole_turn = turns[:, None] == turns.gather(1, first)[..., None]
+    return (((starts <= positions) & (positions <= ends)) | (is_speaker & whole_turn)).any(1)

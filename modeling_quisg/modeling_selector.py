@@ -1,0 +1,49 @@
+"""The span selector of Daheim et al. (2021): the passage of a document that the agent's next turn rests on."""
+
+from collections.abc import Sequence
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from .configuration_selector import BiaffineConfig
+from .document_features import DocumentPreprocessor
+from .heads import IMPOSSIBLE, span_loss
+from .layout import Batch
+from .modeling_extractive import ExtractiveModel, Window
+from .phrase_hints import HINTS
+
+
+class BiaffineForSpanSelection(ExtractiveModel):
+    """Scores spans that start and end at phrase edges, by start + end + a biaffine term, under one softmax."""
+
+    config_class = BiaffineConfig
+    config: BiaffineConfig
+    forms = ("document",)
+
+    def __init__(self, config: BiaffineConfig, base: PreTrainedModel | None = None) -> None:
+        super().__init__(config, base, hints=HINTS, pair_width=config.pair_width if config.biaffine else 0)
+        self.post_init()
+
+    def preprocessor(self, tokenizer: PreTrainedTokenizerBase) -> DocumentPreprocessor:
+        return DocumentPreprocessor(tokenizer, self.config)
+
+    def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
+        valid = super()._valid_spans(batch, row, kept, max_length)
+        if not self.config.restrict_to_phrases:
+            return valid
+        # One phrase is a span however long it is, or its text could never be chosen.
+        phrases = batch["turn_ids"][row, kept]
+        return valid | (
+            super()._valid_spans(batch, row, kept, self.config.window_tokens) & (phrases[:, None] == phrases)
+        )
+
+    def _span_loss(self, windows: Sequence[Window]) -> torch.Tensor:
+        if self.config.biaffine:
+            return super()._span_loss(windows)
+        losses = []  # the independent head: one softmax over starts, and one over ends
+        for side in (0, 1):
+            allowed = [(window.scores > IMPOSSIBLE).any(1 - side) for window in windows]
+            relative = [window.logits[:, side] - window.logits[0, side] for window in windows]
+            scores = [own.masked_fill(~mask, IMPOSSIBLE) for own, mask in zip(relative, allowed, strict=True)]
+            losses.append(span_loss(scores, [window.gold.any(1 - side) for window in windows]))
+        return torch.stack(losses).mean()

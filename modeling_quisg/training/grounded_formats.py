@@ -1,0 +1,96 @@
+"""Agent turns with the passage that they rest on, from doc2dial's files or from users' own help pages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..arguments import Request
+from ..dialogue import as_turns
+from ..document import Document, Message, as_document, as_history
+from ..phrases import Span, trim
+
+Record = dict[str, Any]
+
+
+@dataclass
+class GroundedExample:
+    """One agent turn. `span` is `None` when the document does not cover the request, or when it is not `labelled`."""
+
+    id: str
+    history: list[Message]
+    document: Document
+    span: Span | None
+    reply: str | None
+    labelled: bool = True
+
+    @property
+    def follow_up(self) -> bool:
+        """An agent turn after another is trained on and never scored."""
+        return self.history[-1].from_agent
+
+    @property
+    def request(self) -> Request:
+        return Request(self.history, self.document, "document")
+
+    @property
+    def golds(self) -> list[str] | None:
+        if not self.labelled:
+            return None
+        return [self.document.text[self.span[0] : self.span[1]]] if self.span else []
+
+
+def doc2dial_pages(dialogues: Record, documents: Record) -> list[Record]:
+    """Each document of doc2dial with its dialogues."""
+    return [
+        {**documents["doc_data"][domain][name], "doc2dial": own}
+        for domain, by_document in dialogues["dial_data"].items()
+        for name, own in by_document.items()
+    ]
+
+
+def grounded_examples_of(page: Record, name: str) -> Iterator[GroundedExample]:
+    return _doc2dial(page) if "doc2dial" in page else _own(page, name)
+
+
+def _doc2dial(page: Record) -> Iterator[GroundedExample]:
+    phrases = {key: (span["start_sp"], span["end_sp"]) for key, span in page["spans"].items()}
+    # Versions of one page differ by a number after the title.
+    document = Document(page["doc_text"], re.sub(r"#\d+$", "", page["title"]), tuple(sorted(phrases.values())))
+    for dialogue in page["doc2dial"]:
+        turns = dialogue["turns"]
+        history = [Message(turn["role"] == "agent", turn["utterance"]) for turn in turns]
+        for index, before in enumerate(turns, start=1):
+            name = f"{dialogue['dial_id']}_{before['turn_id']}"
+            if index == len(turns) and before["role"] == "user" and not any("references" in turn for turn in turns):
+                yield GroundedExample(name, history, document, None, None, labelled=False)
+            elif index < len(turns) and turns[index]["role"] == "agent" and "references" in turns[index]:
+                spans = [phrases[reference["sp_id"]] for reference in turns[index]["references"]]
+                span = trim(document.text, (min(spans)[0], max(spans)[1])) if spans else None
+                yield GroundedExample(name, history[:index], document, span, turns[index]["utterance"])
+
+
+def _own(page: Record, name: str) -> Iterator[GroundedExample]:
+    """An agent turn with a `grounding` key is an example. A dialogue that ends with the user is one to predict."""
+    document = as_document(page["text"], page.get("title"), page.get("phrases"))
+    for number, dialogue in enumerate(page["dialogues"]):
+        history = as_history(as_turns(dialogue))
+        if len(history) != len(dialogue):
+            raise ValueError(f"dialogue {number} has a blank turn.")
+        for index, (message, turn) in enumerate(zip(history, dialogue, strict=True)):
+            if index and message.from_agent and "grounding" in turn:
+                span = _find(document.text, turn["grounding"], turn.get("start"), f"dialogue {number}, turn {index}")
+                yield GroundedExample(f"{name}-{number}-{index}", history[:index], document, span, message.text)
+        if not history[-1].from_agent:
+            yield GroundedExample(f"{name}-{number}-{len(history)}", history, document, None, None, labelled=False)
+
+
+def _find(text: str, grounding: str | None, start: int | None, place: str) -> Span | None:
+    if grounding is None:
+        return None
+    if start is None and text.count(grounding) > 1:
+        raise ValueError(f'{place}: the page has {grounding[:60]!r} more than once. Give its offset as "start".')
+    start = text.find(grounding) if start is None else start
+    if start < 0 or not grounding.strip() or not text.startswith(grounding, start):
+        raise ValueError(f"{place}: the grounding {grounding[:60]!r} does not match the page's text.")
+    return trim(text, (start, start + len(grounding)))

@@ -1,0 +1,77 @@
+"""A training set that mixes sources, and the choice of which windows of an example to train on."""
+
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..windows import Piece
+from .sources import ExampleSet, Source
+
+Windows = list[list[Piece]]
+_WHOLE_WITHIN = 1.3  # a text that exceeds the crop by no more than this factor is not cut
+_HARD_SHARE = 0.7  # of the windows without the answer, those picked for sharing words with the question
+
+
+class MixedSet(torch.utils.data.Dataset):
+    """Each item is drawn from (seed, epoch, index) alone, so that a resumed run sees what a whole one would."""
+
+    def __init__(self, sets: Sequence[ExampleSet], seed: int) -> None:
+        self.seed, self.epoch = seed, 0
+        self.items: list[tuple[Source, Any]] = []
+        rng = random.Random(seed)
+        for source, examples in sets:
+            whole, rest = divmod(round(source.repeat * len(examples)), len(examples))
+            self.items += [(source, example) for example in [*examples] * whole + rng.sample(examples, rest)]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> Any:
+        source, example = self.items[index]
+        try:
+            return self.draw(source, example, random.Random(f"{self.seed} {self.epoch} {index}"))
+        except ValueError as error:
+            raise ValueError(f"{source.data}, {example.id}: {error}") from error
+
+    def draw(self, source: Source, example: Any, rng: random.Random) -> Any:
+        raise NotImplementedError
+
+
+def crop(cut: Callable[[int | None], Windows], source: Source, rng: random.Random) -> Windows:
+    """Windows of a random size from the source's range; short ones make training several times cheaper."""
+    if not source.crop_tokens:
+        return cut(None)
+    size = rng.randint(*source.crop_tokens)
+    windows = cut(int(size * _WHOLE_WITHIN))
+    return windows if len(windows) == 1 else cut(size)
+
+
+def most_central(windows: Windows, first: int, last: int) -> list[Piece]:
+    """The window with the most tokens on the shorter side of turns `first` to `last`."""
+
+    def margin(window: Sequence[Piece]) -> int:
+        before = sum(piece.end - piece.start for piece in window if piece.turn < first)
+        return min(before, sum(piece.end - piece.start for piece in window if piece.turn > last))
+
+    return max(windows, key=margin)
+
+
+def add_others(query: Any, chosen: Windows, others: Windows, source: Source, rng: random.Random) -> Windows:
+    """Add `other_windows` windows without the answer (on average), and one more if no window has it."""
+    count = int(source.other_windows) + (rng.random() < source.other_windows % 1) + (not chosen)
+    chosen, others = [*chosen], [*others]
+    for _ in range(min(count, len(others))):
+        hard = len(others) > 1 and rng.random() < _HARD_SHARE
+        chosen.append(others.pop(_most_alike(query, others, rng) if hard else rng.randrange(len(others))))
+    return sorted(chosen)
+
+
+def _most_alike(query: Any, windows: Windows, rng: random.Random) -> int:
+    """One of the three windows that share the most, and the rarest, tokens with the question."""
+    texts, asked = query.source.texts, np.unique(query.head["input_ids"])
+    shared = np.array([np.isin(asked, np.concatenate([texts[t].ids[a:b] for t, a, b in window])) for window in windows])
+    likeness = shared @ np.log((len(windows) + 1) / (shared.sum(0) + 1))
+    return int(rng.choice(np.argsort(-likeness, kind="stable")[:3].tolist()))

@@ -1,0 +1,88 @@
+"""The generator and the whole cascade: `accelerate launch -m modeling_quisg.training.run_generation`."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from transformers import PreTrainedTokenizerBase, TrainingArguments
+
+from ..deltas import apply_delta
+from ..prompts import likeliest_spans
+from .arguments import GenerationArguments, parse_arguments
+from .exporting import export_part
+from .lora import add_lora, delta_of
+from .models import load_cascade
+from .reply_trainer import ReplySet, ReplyTrainer, Spans
+from .resuming import checkpoint_to_resume
+from .runs import finish, inference_dtype, load_steps, report, save, start
+from .sources import ExampleSet
+from .trainer import SpanTrainer
+
+
+def main(argv: Sequence[str] | None = None) -> dict[str, float]:
+    """Run the steps that the arguments ask for, and return their metrics."""
+    run, args = parse_arguments(GenerationArguments, sys.argv[1:] if argv is None else argv)
+    start(run, args)
+    with args.main_process_first(desc="downloads"):
+        sets = train_sets, eval_sets, predict_sets = load_steps(run, args, grounded=True)
+        cascade, tokenizer = load_cascade(run)
+    metrics: dict[str, float] = {}
+    if args.do_train:
+        cascade, metrics = _train(cascade, tokenizer, train_sets, eval_sets, run, args)
+    cascade.set_base_dtype(inference_dtype(run, args))
+    trainer = ReplyTrainer(cascade, run.gold_spans, model=cascade.generator, args=args, processing_class=tokenizer)
+    metrics = report(trainer, eval_sets, predict_sets, metrics)
+    finish(cascade.config, "reply", run, args, sets, metrics)
+    return metrics
+
+
+def _train(
+    cascade: Any,
+    tokenizer: PreTrainedTokenizerBase,
+    train_sets: list[ExampleSet],
+    eval_sets: list[ExampleSet],
+    run: GenerationArguments,
+    args: TrainingArguments,
+) -> tuple[Any, dict[str, float]]:
+    """Train and save the generator. A turn that its document does not cover has nothing to be written from."""
+    train_sets = [ExampleSet(source, [example for example in own if example.span]) for source, own in train_sets]
+    resume = checkpoint_to_resume(args, run)
+    items = ReplySet(train_sets, _predicted_spans(cascade, tokenizer, train_sets, args), args.seed)
+    trainee = add_lora(cascade.generator, (), run, args) if run.lora_rank else cascade.generator
+    trainer = ReplyTrainer(
+        cascade,
+        run.gold_spans,
+        model=trainee,
+        args=args,
+        train_dataset=items,
+        eval_dataset=eval_sets,
+        processing_class=tokenizer,
+    )
+    metrics = trainer.train(resume_from_checkpoint=resume).metrics
+    trainer.accelerator.unwrap_model(trainee, keep_fp32_wrapper=False)
+    if run.lora_rank:
+        delta, (cascade, _) = delta_of(trainee), load_cascade(run)
+        apply_delta(cascade.generator, delta)
+    save(cascade, tokenizer, args)
+    if run.export_default and args.should_save:
+        export_part(run, "reply", cascade.config, tokenizer, delta)
+    return cascade, metrics
+
+
+def _predicted_spans(
+    cascade: Any, tokenizer: PreTrainedTokenizerBase, sets: Sequence[ExampleSet], args: TrainingArguments
+) -> dict[int, Spans]:
+    """To marginalise, training needs the frozen selector's best spans for each turn."""
+    count = cascade.config.marginalise_over
+    if count == 1:
+        return {}
+    trainer = SpanTrainer(model=cascade.selector, args=args, processing_class=tokenizer)
+    return {
+        id(example): likeliest_spans(reading.candidates[:count])
+        for own in sets
+        for example, reading in zip(own.examples, trainer.read(own), strict=True)
+    }
+
+
+if __name__ == "__main__":
+    main()

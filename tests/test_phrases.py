@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import PAGE
+
+from modeling_quisg.dialogue import Turn
+from modeling_quisg.document import Document, Message, as_document, as_history
+from modeling_quisg.phrase_hints import PhraseIndex
+from modeling_quisg.phrases import cut_phrases
+
+
+@pytest.mark.parametrize(
+    "phrases",
+    [
+        ["It weighs 3.5 kg, e.g. Model B.", "See https://example.com/a.Html?x=1.", "Ask Dr. Lee."],
+        ["If the box is lost,", "use any sturdy one."],
+        ["Bring cable, shade and bulb."],
+        ["It ends on Monday January 31, 2027 at the latest."],
+        ["Parcel locker. Open late, all week long | $4.50 | Within 6 business days"],
+        ["Use form No. 5.", "No.", "That is wrong."],
+    ],
+)
+def test_a_line_is_cut_at_sentences_and_clauses_only(phrases):
+    text = " ".join(phrases)
+    assert [text[start:end] for start, end in cut_phrases(text)] == phrases
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_headings_and_items_stand_alone_and_wrapped_lines_do_not(newline):
+    text = "# Fees\n1. Rewiring\n- Shades\nYou can return any of our lamps within a month\nof delivery.\nContact"
+    document = Document(text.replace("\n", newline))
+    found = [" ".join(document.text[start:end].split()) for start, end in document.phrases]
+    assert found == [
+        "Fees",
+        "Rewiring",
+        "Shades",
+        "You can return any of our lamps within a month of delivery.",
+        "Contact",
+    ]
+    assert document.headings == [True, False, False, False, True]
+
+
+@given(st.lists(st.sampled_from([*" \n\t.,;|。", "\r\n", "word ", "Word", "東京", "e.g. "]), max_size=150).map("".join))
+def test_phrases_are_ordered_trimmed_and_leave_nothing_out(text):
+    phrases = cut_phrases(text)
+    edges = [edge for phrase in phrases for edge in phrase]
+    assert edges == sorted(edges)
+    assert all(text[start:end] == text[start:end].strip() != "" for start, end in phrases)
+    assert "".join("".join(text[start:end] for start, end in phrases).split()) == "".join(text.split())
+
+
+def test_given_phrases_are_trimmed_and_checked():
+    assert as_document("\n\nFees \nNone. ", phrases=[(0, 8), (8, 14)]).phrases == [(2, 6), (8, 13)]
+    for phrases in ([(0, 5), (4, 6)], [(0, 2), (3, 99)], [(0, 2), "ab"]):
+        with pytest.raises(ValueError, match=r"phrases\[1\]"):
+            as_document("some text", phrases=phrases)
+
+
+@pytest.mark.parametrize(
+    ("speakers", "agents"),
+    [
+        (["user", "assistant", "user"], [False, True, False]),
+        (["Customer", "Priya"], [False, True]),
+        (["Priya", "Tom", "Priya", "Tom"], [True, False, True, False]),
+        ([None], [False]),
+    ],
+)
+def test_the_agent_is_told_from_the_user(speakers, agents):
+    assert [message.from_agent for message in as_history([Turn(name, "hi") for name in speakers])] == agents
+
+
+def test_hints_mark_the_phrase_after_what_the_agent_last_said():
+    document = Document(PAGE)
+    hints = PhraseIndex(document).hints([Message(True, "Rewiring costs €42."), Message(False, "and then?")])
+    start, end = document.phrases[hints[:, 12].argmax()]
+    assert PAGE[start:end] == "A new shade takes 8 days."

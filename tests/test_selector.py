@@ -1,0 +1,139 @@
+import json
+
+import pytest
+import torch
+from tiny import PAGE, SUPPORT
+from transformers import AutoModel, AutoModelForQuestionAnswering
+
+from modeling_quisg import DialogueQAPipeline, EnsembleForSpanSelection
+from modeling_quisg.arguments import parse_call
+from modeling_quisg.phrases import cut_phrases
+from modeling_quisg.training.selector_set import SelectorSet, without_gold_section
+from modeling_quisg.training.sources import Source, load_examples
+
+ASK = {"dialogue": [{"role": "user", "content": SUPPORT[1][0]}], "document": PAGE}
+LONG_PAGE = " ".join(f"Lamp {number} costs €{number}." for number in range(300))
+FORCED = {"handle_impossible_answer": False}
+
+
+def candidates(model, tokenizer, **changes):
+    (reading,) = model.read(tokenizer, parse_call(**ASK | changes).requests)
+    return {candidate.text: candidate.probability for candidate in reading.candidates}
+
+
+@pytest.mark.parametrize("biaffine", [True, False])
+@pytest.mark.parametrize("restrict", [True, False])
+@torch.no_grad()
+def test_the_loss_equals_brute_force_over_all_spans_of_all_windows(tiny_selector, biaffine, restrict):
+    sizes = {"window_tokens": 88, "max_question_tokens": 24, "window_overlap": 16, "max_answer_len": 16}
+    only_spans = {"null_loss_weight": 0.0, "no_answer_loss_weight": 0.0, "prune_after_layer": None}
+    model, tokenizer = tiny_selector("electra", biaffine=biaffine, restrict_to_phrases=restrict, **sizes, **only_spans)
+    inputs = model.prepare_inputs(tokenizer, **ASK | {"document": PAGE + "\n" + PAGE})
+    head, edges = model.span_head, inputs["span_edges"]
+    scores, sides = {}, [{}, {}]
+    for row, states in enumerate(model.reader(inputs).states):
+        logits = head.qa_outputs(states) - head.qa_outputs(states[0])
+        for i in range(len(states)):
+            for j in range(i, min(i + 16, len(states))):
+                if edges[row, i, 0] and edges[row, j, 1]:
+                    pair = head.pair_start(states[i]) @ head.pair_end(states[j]) / 6**0.5 if biaffine else 0
+                    scores[row, i, j] = logits[i, 0] + logits[j, 1] + pair
+                    sides[0][row, i], sides[1][row, j] = logits[i, 0], logits[j, 1]
+    assert {row for row, _, _ in scores} == {0, 1}
+    row, i, j = list(scores)[-3]
+    gold = torch.full((2, 1, 2), -1)
+    gold[row, 0] = torch.tensor([i, j])
+
+    def cross_entropy(table, right):
+        return torch.stack(list(table.values())).logsumexp(0) - table[right]
+
+    independent = (cross_entropy(sides[0], (row, i)) + cross_entropy(sides[1], (row, j))) / 2
+    expected = cross_entropy(scores, (row, i, j)) if biaffine else independent
+    torch.testing.assert_close(model(**inputs, gold_spans=gold).loss, expected)
+
+
+@pytest.mark.parametrize("restrict", [True, False])
+def test_the_restriction_keeps_spans_to_phrase_edges_and_survives_saving(tiny_selector, tmp_path, restrict):
+    model, tokenizer = tiny_selector(restrict_to_phrases=restrict)
+    model.save_pretrained(tmp_path)
+    found = DialogueQAPipeline(AutoModelForQuestionAnswering.from_pretrained(tmp_path), tokenizer)(
+        **ASK, top_k=20, **FORCED
+    )
+    starts, ends = zip(*cut_phrases(PAGE), strict=True)
+    assert all(PAGE[result["start"] : result["end"]] == result["grounding"] for result in found)
+    assert all(result["start"] in starts and result["end"] in ends for result in found) == restrict
+
+
+def test_the_n_best_list_is_distinct_and_sums_to_one_across_windows(tiny_selector):
+    found = candidates(*tiny_selector(prune_after_layer=None), document=LONG_PAGE)
+    assert len(found) == 20
+    assert sum(found.values()) == pytest.approx(1)
+
+
+def test_a_phrase_longer_than_any_answer_can_still_be_chosen(tiny_selector):
+    text = "lamp " * 200 + "shade"
+    assert list(candidates(*tiny_selector(), document=text, phrases=[(0, len(text))])) == [text]
+
+
+def test_the_ensemble_averages_the_union_by_dev_f1_and_reloads(tiny_selector, tmp_path):
+    members = [tiny_selector("roberta"), tiny_selector("electra")]
+    first, second = (candidates(*member) for member in members)
+    assert first.keys() != second.keys()
+    expected = {text: 0.75 * first.get(text, 0) + 0.25 * second.get(text, 0) for text in first.keys() | second.keys()}
+    EnsembleForSpanSelection.from_members(members, f1=[60, 20]).save_pretrained(tmp_path)
+    ensemble = AutoModel.from_pretrained(tmp_path)
+    assert candidates(ensemble, None) == pytest.approx(expected)
+    (results,) = ensemble(**ensemble.prepare_inputs(members[0][1], **ASK), **FORCED).results
+    assert results[0]["grounding"] == max(expected, key=expected.get)
+
+
+@pytest.fixture
+def doc2dial(tmp_path):
+    """Forty versions of twenty pages, in the layout of the shared task."""
+    text = "\n\nFees \nIf it is old , you pay $5. \n\nHours \nWe open at nine. We close at five. Ring first. "
+    cuts = [0, 8, 23, 35, 44, 61, 79, len(text)]
+    spans = {str(i): {"start_sp": cuts[i - 1], "end_sp": cuts[i]} for i in range(1, len(cuts))}
+    said = [
+        ("user", "What do I have to pay?", []),
+        ("agent", "Five dollars.", ["3", "2"]),
+        ("agent", "We open at nine.", ["5"]),
+    ]
+    turns = [
+        {"turn_id": i, "role": role, "utterance": words, "references": [{"sp_id": span} for span in references]}
+        for i, (role, words, references) in enumerate(said, start=1)
+    ]
+    titles = [f"Page {page}#{version}" for page in range(20) for version in (1, 2)]
+    documents = {title: {"title": title, "doc_text": text, "spans": spans} for title in titles}
+    dialogues = {title: [{"dial_id": title, "turns": turns}] for title in titles}
+    (tmp_path / "doc2dial").mkdir()
+    (tmp_path / "doc2dial/doc2dial_doc.json").write_text(json.dumps({"doc_data": {"dmv": documents}}))
+    (tmp_path / "doc2dial/doc2dial_dial_train.json").write_text(json.dumps({"dial_data": {"dmv": dialogues}}))
+    return lambda split, **options: load_examples(
+        Source("doc2dial", set_aside=0.5, **options), split, str(tmp_path), True
+    )
+
+
+def test_doc2dial_trains_on_follow_ups_and_sets_whole_pages_aside(doc2dial):
+    train, dev = doc2dial("train"), doc2dial("dev")
+    assert [(e.id[-2:], e.golds) for e in train[:2]] == [
+        ("_1", ["If it is old , you pay $5."]),
+        ("_2", ["We open at nine."]),
+    ]
+    assert not any(example.follow_up for example in dev + doc2dial("train", follow_ups=False))
+    assert len(train) // 2 + len(dev) == 40
+    assert not {example.document.title for example in train} & {example.document.title for example in dev}
+
+
+def test_an_uncovered_case_lacks_the_gold_section(doc2dial):
+    example = without_gold_section(doc2dial("train")[0])
+    phrases = [example.document.text[start:end] for start, end in example.document.phrases]
+    assert (example.golds, phrases) == ([], ["Hours", "We open at nine.", "We close at five.", "Ring first."])
+
+
+@pytest.mark.parametrize("own_phrases", [0, 1])
+def test_gold_tokens_spell_the_passage(doc2dial, tiny_selector, own_phrases):
+    model, tokenizer = tiny_selector()
+    items = SelectorSet([(Source("x", own_phrases=own_phrases), doc2dial("train"))], model.preprocessor(tokenizer), 0)
+    (window,) = items[0]
+    ((start, end),) = window["gold_spans"]
+    assert tokenizer.decode(window["input_ids"][start : end + 1]) == " If it is old, you pay $5."

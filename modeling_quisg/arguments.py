@@ -80,7 +80,7 @@ def _request(item: Any, parsed: dict[int, Sequence[Turn]] | None = None) -> Requ
         if dialogue is None or question is not None or context is not None:
             raise ValueError("A `document` goes with a `dialogue` alone; the request is the dialogue's last turn.")
         source = as_document(document, item.get("title"), item.get("phrases"))
-        return Request(as_history(as_turns(dialogue)), source, "document")
+        return Request(as_history(dialogue), source, "document")
     if question is None:
         raise ValueError(f"`question` is missing. For example: {_USAGE}.")
     if not isinstance(question, str):

@@ -63,15 +63,22 @@ def rank(found: Sequence[Candidate], overlap_weight: float) -> list[Candidate]:
     """
     merged: dict[str, Candidate] = {}
     for candidate in sorted(found, key=lambda candidate: -candidate.probability):
-        key = normalise(candidate.text) or candidate.text
+        key = _wording(candidate.text)
         first = merged.get(key)
         merged[key] = first._replace(probability=first.probability + candidate.probability) if first else candidate
     keys = sorted(merged, key=lambda key: -merged[key].probability)
     support = np.array([merged[key].probability for key in keys])
     if overlap_weight and keys:
-        expected_f1 = f1_table(keys, keys[:_N_BEST]) @ support[:_N_BEST]
+        texts = [normalise(key) for key in keys]
+        expected_f1 = f1_table(texts, texts[:_N_BEST]) @ support[:_N_BEST]
         support = (1 - overlap_weight) * support + overlap_weight * expected_f1
     return [merged[keys[i]]._replace(support=float(support[i])) for i in np.argsort(-support, kind="stable")]
+
+
+def _wording(text: str) -> str:
+    """What makes two answers the same. Inner marks and signs count: "1.5" is not "15", nor "-5" "5"."""
+    words = text.casefold().strip("\"'“”‘’()[] ").rstrip(".,;:!?").split()
+    return " ".join(words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words)
 
 
 def score_signals(candidate: Candidate) -> tuple[float, ...]:

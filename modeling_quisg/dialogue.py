@@ -1,13 +1,14 @@
 """The three forms of a dialogue (turn dicts, chat messages, `Name: text` lines) as one list of turns."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _TURN_EXAMPLE = '{"speaker": "Ana", "text": "Hello"}'
 _UNSPOKEN_ROLES = {"system", "developer", "tool"}
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?(?:\s?[AaPp][Mm]\b)?"
-_LEADING_TIME = re.compile(rf"(?:\[([\d/.,T -]{{0,14}}{_CLOCK})\]|({_CLOCK})(?=\s))\s{{0,8}}(?:- )?")
+_DATE = r"\d{1,4}[/.-]\d\d?[/.-]\d{1,4},?[ T]"
+_LEADING_TIME = re.compile(rf"(?:\[([\d/.,T -]{{0,14}}{_CLOCK})\]|((?:{_DATE})?{_CLOCK})(?=\s))\s{{0,8}}(?:- )?")
 _TRAILING_TIME = re.compile(rf"\s[(\[]({_CLOCK})[)\]]$")
 # The label ends at the first colon before white space, so that links and clock times are not labels.
 _LABEL = re.compile(r"(?:\*\*)?(.{1,80}?)(?:\*\*)?(?::(?:\*\*)?(?:\s|$)|：)")
@@ -21,6 +22,10 @@ _OPENS_SPEECH = set(
     "ps question quick reason reminder result said second so status step subject summary that the this time tip "
     "to todo total update warning was we works you".split()
 )
+_NEVER_SPEAKERS = {
+    *"monday tuesday wednesday thursday friday saturday sunday note edit ps p.s. todo".split(),
+    *("action item", "action items", "next steps"),
+}
 _MAX_NAME_WORDS = 6
 
 
@@ -89,16 +94,18 @@ class _Line(NamedTuple):
     tight: bool = False  # no space after the colon
 
 
-def parse_lines(text: str) -> list[Turn]:
+def parse_lines(text: str, narrow: Callable[[list[str]], set[str]] = set) -> list[Turn]:
     """Split `Name: text` lines into turns.
 
-    A line that opens no turn continues the last one; lines above the first speaker are narration.
+    A line that opens no turn continues the last one; lines above the first speaker are narration. `narrow` gets
+    the labels that look like speakers, in the order of their lines, and may rule some out.
 
     >>> parse_lines("[09:30] Ana: See you at 14:30.\\nOne catch: no room.")
     [Turn(speaker='Ana', text='See you at 14:30.\\nOne catch: no room.', time='09:30')]
     """
     lines = [_split_label(line.strip()) for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
-    speakers = _speaker_labels(lines)
+    likely = _speaker_labels(lines)
+    speakers = narrow([line.label for line in lines if line.label in likely])
     turns: list[tuple[str | None, list[str], str | None]] = []
     for line in lines:
         if line.label in speakers:
@@ -126,14 +133,16 @@ def _split_label(line: str) -> _Line:
 
 
 def _speaker_labels(lines: list[_Line]) -> set[str]:
-    """Tell speakers from speech that holds a colon. `Name:text` names a new speaker only where all lines are so."""
-    labelled = [line for line in lines if line.label and not line.tight] or [line for line in lines if line.label]
-    speakers: set[str] = set()
+    """Tell speakers from speech that holds a colon."""
+    labelled = [line for line in lines if line.label]
+    speakers = {line.label for line in labelled[:1]}
     seen: set[str] = set()
     for line in labelled:
-        if not seen or (line.time and labelled[0].time) or line.label in seen or _reads_as_name(line.label):
-            speakers.add(line.label)
-        seen.add(line.label)
+        # Without its space, a label may well be "mailto:" or "re:", unless that is how this text began.
+        if line.label.lower() not in _NEVER_SPEAKERS and (labelled[0].tight or not line.tight):
+            if (line.time and labelled[0].time) or line.label in seen or _reads_as_name(line.label):
+                speakers.add(line.label)
+            seen.add(line.label)
     return speakers
 
 

@@ -1,11 +1,11 @@
 """The inputs of a reply: a help document with its phrases, and a history of user and agent turns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .dialogue import Turn
+from .dialogue import as_turns, parse_lines
 from .phrases import Span, cut_phrases, is_heading, trim
 
 _AGENTS = {"agent", "assistant", "bot", "support", "support agent", "chatbot", "operator"}
@@ -63,11 +63,32 @@ class Message(NamedTuple):
     text: str
 
 
-def as_history(turns: Sequence[Turn]) -> list[Message]:
-    """Tell the agent from the user by their labels. If neither has a usual one, whoever spoke last is the user."""
-    spoken = [((turn.speaker or "").strip().casefold(), turn.text) for turn in turns if turn.text.strip()]
+def as_history(dialogue: Any, agents: Iterable[str] = ()) -> list[Message]:
+    """Tell the agent from the user by their roles or labels, or by the names of known `agents`.
+
+    If that settles nothing, whoever spoke last is the user.
+    """
+    if isinstance(dialogue, str):
+        turns = parse_lines(dialogue, _two_sides)
+    else:
+        checked = zip(as_turns(dialogue), dialogue, strict=True)
+        turns = [turn._replace(speaker=item["role"]) if "role" in item else turn for turn, item in checked]
+    spoken = [(str(turn.speaker or "").strip().casefold(), turn.text) for turn in turns if turn.text.strip()]
     if not spoken:
         raise ValueError('`dialogue` has no turn to reply to. Pass at least [{"role": "user", "content": "..."}].')
     labels = {label for label, _ in spoken}
-    agents = labels & _AGENTS or labels - (labels & _USERS or {spoken[-1][0]}) - {""}
-    return [Message(label in agents, text) for label, text in spoken]
+    known = labels & {*_AGENTS, *(name.strip().casefold() for name in agents)}
+    found = known or labels - (labels & _USERS or {spoken[-1][0]}) - {""}
+    return [Message(label in found, text) for label, text in spoken]
+
+
+def _two_sides(labels: list[str]) -> set[str]:
+    """A support chat has two sides, so most labels that come once are speech: "Order 4412: can I return it?"."""
+    agents, users = ({label for label in labels if label.casefold() in side} for side in (_AGENTS, _USERS))
+    if not (agents or users):
+        return set(labels) if len(labels) > 1 else set()
+    if agents and users:
+        return agents | users
+    # One side goes by name. A name is answered, so a turn of the other side follows it.
+    last = max(place for place, label in enumerate(labels) if label in agents | users)
+    return set(labels[: last + 1]) | set(labels[last + 1 : last + 2] if agents else ())

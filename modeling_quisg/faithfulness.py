@@ -1,56 +1,76 @@
 """Let no reply through that says what its sources do not, and finish the one that is chosen."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-# A link or address; a number with its currency, unit or separators; a word.
-_TERM = re.compile(
-    r"(?<![\w@/.-])[\w.+-]{1,200}(?:@|://|\.[a-z]{2,}\b)\S{0,2000}|[$€£¥]?\d(?:[\d]|[.,:/-](?=\d))*%?|[^\W\d]+"
-)
+import regex
+
+_LINK = r"(?<![\w.+-])[\w.+-]{1,200}(?:@|://|\.[a-z]{2,}\b)[^\s<>*|]{0,2000}"
+_NUMBER = r"(?:\p{Sc} ?)?\d(?:\d|[.,:/](?=\d)|-(?=\d{3})|(?<=\d{3})-(?=\d))*(?: ?(?:%|\p{Sc}(?! ?\d)))?"
+_TERM = regex.compile(rf"{_LINK}|{_NUMBER}|[\p{{L}}\p{{M}}]+")
 _SHORT_FORM = re.compile(r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b", re.IGNORECASE)
-_ENDING = re.compile(r"(?:ies|ied|ing|ed|es|s|e|y)$")
+_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|s|e|y)$")
+# Words that state a fact as a number does.
+_FACT_WORDS = frozenset(
+    """
+    zero two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty ninety
+    hundred thousand million half once twice free dollars euros pounds percent minutes hours days weeks months years
+    today tomorrow monday tuesday wednesday thursday friday saturday sunday january february march april june july
+    august september october november december
+    """.split()
+)
 # What an agent may say without a source: grammar and the words of a support chat. No fact can be made of them alone.
 _FREE_WORDS = frozenset(
     """
-    a able about afraid after again all already alright also am an and another answer any anything apply are as ask at
-    available be because been before being both but by ca can cannot case certainly check correct could course currently
-    detail did do does doing done each either else explain find fine following for from further get give glad go going
-    good great had happy has have having hear hello help here hi how however i if in information instead interested into
-    is it its just keep know learn let like look make may me mean might more must my need no not note now of ok okay on
-    once only option or other our out please possible problem provide question rather really regarding remember right
-    see should simply situation so some something sorry still such sure take tell than thank that the their them then
-    there these they thing think this those through to too try understand unfortunately until up us use using very want
-    was way we welcome well were what when where whether which while who why will wish with wo worry would yes yet you
-    your yours yourself
+    a able about afraid after again all allow already alright also am an and another answer any anything apply are as
+    ask at available be because been before being both but by ca can cannot case certainly check correct could course
+    currently depend detail did do does doing done each either else explain find fine first following for from further
+    get give glad go going good great had happen happy has have having he hear hello help her here hi his how however i
+    if in include information instead interested into is it its just keep know learn let like look make may me mean
+    might more must my necessary need next no not note now of ok okay on one only option or other our out please
+    possible problem provide question rather really regarding remember require right see she should simply since
+    situation so some something sorry still such sure take tell than thank that the their them then there these they
+    thing think this those through time to too try understand unfortunately until up us use using very want was way we
+    welcome well were what when where whether which while who why will wish with within wo worry would yes yet you your
+    yours yourself
     """.split()
 )
 _DANGLING = frozenset("a an and are as at because but by if is must of or than that the their to with your".split())
 _ASKING = frozenset("are can could did do does has have is may should was were will would".split())
-_SUBJECTS = frozenset("any he i it she that the there they this we you your".split())
+_SUBJECTS = frozenset("he i it she there they we you".split())
 
 
-def _terms(text: str) -> list[re.Match[str]]:
-    return list(_TERM.finditer(_SHORT_FORM.sub(" ", re.sub(r"(?<=[$€£¥]) (?=\d)|(?<=\d) (?=%)", "", text))))
+def _terms(text: str) -> Iterator[tuple[str, bool]]:
+    """Each term in one spelling ("42 €" as "€42"), and whether it is capitalised in mid-sentence."""
+    text = _SHORT_FORM.sub(" ", text)
+    for match in _TERM.finditer(text):
+        term = match[0].replace(" ", "").rstrip(".,;:!?)]\"'")
+        before = text[max(match.start() - 8, 0) : match.start()].rstrip(" \"'“(")[-1:]
+        is_name = term.isalpha() and term[0].isupper() and term != "I" and before not in ("", *".!?:\n")
+        yield regex.sub(r"^(\d.*)(\p{Sc})$", r"\2\1", term), is_name
 
 
-def _key(term: str) -> str:
-    """Ordinary words match whatever their ending; numbers and links only as written."""
-    term = term.lower().rstrip(".,;:!?)\"'")
-    return _ENDING.sub("", term) if term.isalpha() and len(term) > 3 else term
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word.lower())
 
 
-def unsupported(reply: str, sources: Iterable[str]) -> list[str]:
-    """The numbers, amounts, links, names and other content words of `reply` that no source holds."""
-    written = {term[0].lower().rstrip(".,;:!?)\"'") for source in sources for term in _terms(source)}
-    known = {_key(term) for term in written | _FREE_WORDS}
-    known |= {term.strip("$€£¥") for term in written}
-    found = []
-    for term in _terms(reply):
-        before = term.string[: term.start()].rstrip()
-        is_name = term[0].isalpha() and term[0][0].isupper() and term[0] != "I" and before[-1:] not in ("", *".!?:")
-        if term[0].lower() not in written if is_name else _key(term[0]) not in known:
-            found.append(term[0])
-    return found
+def unsupported(reply: str, sources: Iterable[str], topic: str = "") -> list[str]:
+    """The numbers, amounts, dates, links and names of `reply` that no source holds, and its off-topic words.
+
+    An ordinary word may also come from `topic`, the rest of the document, and may have another ending.
+    """
+    written = {term for source in sources for term, _ in _terms(source)}
+    facts = {term.lower() for term in written}
+    facts |= {regex.sub(r"\p{Sc}", "", term) for term in facts} | {f"{term}s" for term in facts if term.isalpha()}
+    stems = {_stem(word) for word in (*written, *_FREE_WORDS, *re.findall(r"\w+", topic))}
+
+    def supported(term: str, is_name: bool) -> bool:
+        if is_name and term.lower() in _FREE_WORDS:  # "May" and "Will" are not "may" and "will"
+            return term in written
+        is_fact = is_name or not term.isalpha() or term.lower() in _FACT_WORDS
+        return term.lower() in facts if is_fact else _stem(term) in stems
+
+    return [term for term, is_name in _terms(reply) if not supported(term, is_name)]
 
 
 def _is_whole(reply: str) -> bool:
@@ -61,19 +81,19 @@ def _is_whole(reply: str) -> bool:
     return bool(words) and not dangles and len(set(runs)) == len(runs) and "\ufffd" not in reply
 
 
-def _finish(text: str) -> str:
-    """As one paragraph that starts with a capital and ends a sentence. A link is left as it is."""
-    text = re.sub(r" (?=[.,;:!?](?: |$))", "", " ".join(text.split())).strip(",;: ")
+def _finish(reply: str, may_ask: bool) -> str:
+    """With a capital at the start and a stop at the end. A link or a table row is left as it is."""
+    text = re.sub(r" (?=[.,;:!?](?: |$))", "", reply).strip(",;: ")
     words = text.split()
     if words and words[0].isalpha() and words[0].islower():
         text = text[0].upper() + text[1:]
-    if not words or re.search(r"[.!?…。][\"'”’)\]]*$", text) or re.search(r"@|://|www\.", words[-1]):
-        return text
+    if not words or re.search(r"[.!?…。][\"'”’)\]]{0,3}$|[|\t]", text) or re.search(r"@|://|www\.", words[-1]):
+        return text or reply
     opening = re.split(r"[.!?] ", text)[-1].lower().split()[:2]
-    return text + ("?" if len(opening) == 2 and opening[0] in _ASKING and opening[1] in _SUBJECTS else ".")
+    return text + ("?" if may_ask and len(opening) == 2 and opening[0] in _ASKING and opening[1] in _SUBJECTS else ".")
 
 
-def choose_reply(beams: Sequence[str], passage: str, sources: Sequence[str]) -> str:
+def choose_reply(beams: Sequence[str], passage: str, sources: Sequence[str], topic: str = "") -> str:
     """The best beam that is whole and supported, else the passage itself."""
-    reply = next((beam for beam in beams if _is_whole(beam) and not unsupported(beam, sources)), passage)
-    return _finish(reply) or passage
+    reply = next((beam for beam in beams if _is_whole(beam) and not unsupported(beam, sources, topic)), None)
+    return _finish(reply or passage, may_ask=reply is not None)

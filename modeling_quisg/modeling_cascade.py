@@ -69,7 +69,7 @@ class CascadeForResponseGeneration(CompositeModel):
         for turn, beams in zip(turns, generate(self.generator, prompter, turns), strict=True):
             texts = [tokenizer.decode(ids, skip_special_tokens=True).strip() for ids in beams]
             if self.config.check_replies:
-                replies.append(choose_reply(texts, turn.passage, prompter.source_texts(turn)))
+                replies.append(choose_reply(texts, turn.passage, prompter.source_texts(turn), turn.document.text))
             else:
                 replies.append(texts[0] if texts else turn.passage)
         return replies

@@ -10,10 +10,12 @@ _MARKER = re.compile(r"\s*(?:(?:[-*•–·▪]|#{1,6}|\d{1,2}[.)])\s+)?")
 _WORD = re.compile(r"[^\s。！？]{1,400}[。！？]*|[。！？]+")
 _SENTENCE_END = re.compile(r"[.!?…。！？][\"'”’)\]]{0,3}$")
 _ABBREVIATION = re.compile(
-    r"\(?(?:(?:[a-z]\.){2,}|(?:approx|apt|ave|cf|co|corp|dept|dr|ext|fig|inc|jr|ltd|mr|mrs|ms|mt|prof|rd|sr|st|tel|vs)\.)",
+    r"\(?(?:(?:[a-z]\.){2,}|(?:approx|apt|ave|cf|co|corp|dept|dr|ext|fig|excl|inc|incl|max|jr|ltd|mr|mrs|ms|mt|prof|rd|sr|st|tel|vs)\.)",
     re.IGNORECASE,
 )
-_BEFORE_A_NUMBER = re.compile(r"(?:no|p|pp|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.", re.IGNORECASE)
+_BEFORE_A_NUMBER = re.compile(r"(?:min|no|p|pp|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.", re.IGNORECASE)
+_ENDS_IN_LINK = re.compile(r"(?:://|@|www\.)\S*\s*$")
+_MIDDLE_INITIAL = re.compile(r"(?!(?:Class|Form|Model|Option|Part|Plan|Schedule|Type|Zone) )[A-Z][a-z]+ [A-Z]\.")
 _MIN_CLAUSE_WORDS = 4
 _MAX_PHRASE_WORDS = 60
 _MAX_HEADING_WORDS = 14
@@ -29,12 +31,16 @@ def cut_phrases(text: str) -> list[Span]:
     phrases = []
     for start, end in _blocks(text):
         words = list(_WORD.finditer(text, start, end))
-        is_row = "|" in text[start:end] or "\t" in text[start:end].strip()
+        is_row = _is_row(text[start:end])
         for sentence in [words] if is_row else _sentences(words):
             for clause in [sentence] if is_row else _clauses(sentence):
                 parts = (clause[i : i + _MAX_PHRASE_WORDS] for i in range(0, len(clause), _MAX_PHRASE_WORDS))
                 phrases += [(part[0].start(), part[-1].end()) for part in parts]
     return phrases
+
+
+def _is_row(line: str) -> bool:
+    return "|" in line or "\t" in line.strip()
 
 
 def _blocks(text: str) -> list[Span]:
@@ -45,13 +51,14 @@ def _blocks(text: str) -> list[Span]:
         marker = _MARKER.match(line[0])
         content = line[0][marker.end() :] if marker else line[0]
         follows = bool(blocks) and text[blocks[-1][1] : line.start()] in ("\n", "\r\n")
-        unmarked = not (marker and marker[0].strip()) and "|" not in content and "|" not in previous
+        unmarked = not (marker and marker[0].strip()) and not _is_row(content) and not _is_row(previous)
         unfinished = len(previous) > 40 and not previous.endswith((*".!?:",))
         if content and follows and unmarked and unfinished and (not content[0].isupper() or len(previous) > 68):
             blocks[-1] = blocks[-1][0], line.end()
         elif content:
             blocks.append((line.end() - len(content), line.end()))
-        previous = content.rstrip()
+        closed = (marker and "#" in marker[0]) or _ENDS_IN_LINK.search(content[-200:])
+        previous = "" if closed else content.rstrip()
     return blocks
 
 
@@ -60,7 +67,8 @@ def _sentences(words: Sequence[re.Match[str]]) -> Iterator[Sequence[re.Match[str
     for index, word in enumerate(words[:-1], start=1):
         after = words[index][0][0]
         shortened = _ABBREVIATION.fullmatch(word[0]) or (after.isdigit() and _BEFORE_A_NUMBER.fullmatch(word[0]))
-        if _SENTENCE_END.search(word[0]) and not after.islower() and not shortened:
+        initial = index > start + 1 and _MIDDLE_INITIAL.fullmatch(f"{words[index - 2][0]} {word[0]}")
+        if _SENTENCE_END.search(word[0]) and not (after.islower() or shortened or initial):
             yield words[start:index]
             start = index
     yield words[start:]
@@ -96,4 +104,4 @@ def is_heading(text: str, span: Span) -> bool:
     alone = (
         opens_line(text, start) and not mark.strip("#") and text[end : end + 8].lstrip(" \t")[:1] in ("", "\r", "\n")
     )
-    return alone and len(phrase.split()) <= _MAX_HEADING_WORDS and "|" not in phrase and phrase[-1:] not in ".,;:!"
+    return alone and len(phrase.split()) <= _MAX_HEADING_WORDS and not _is_row(phrase) and phrase[-1:] not in ".,;:!"

@@ -59,6 +59,14 @@ def test_both_scripts_overfit_and_the_pipeline_replies_or_abstains(trained):
     assert [result["answer"] for result in written] == [result["answer"] for result in found]
 
 
+def test_calibrating_does_not_replace_another_model(trained):
+    folder, before = trained[0] / "cascade", (trained[0] / "cascade/config.json").read_bytes()
+    steps = {"do_eval": True, "do_calibrate": True, "eval_data": trained[0] / "lamps.json"}
+    with pytest.raises(ValueError, match="holds a model that this run would replace"):
+        run_qa.main(flags(model_name_or_path=folder, **steps, output_dir=folder))
+    assert (folder / "config.json").read_bytes() == before
+
+
 def test_a_learnt_fact_is_not_said_of_a_page_that_lacks_it(trained):
     qa = load_pipeline(trained[0] / "cascade")
     ask = ASK | {"document": "Rewiring costs €57."} | FORCED
@@ -87,7 +95,9 @@ def test_run_qa_builds_an_ensemble_that_serves_a_marginalising_lora_cascade(trai
     model = {"model_name_or_path": bases("bart"), "model_options": options, "selector": tmp_path / "ensemble"}
     steps = {"do_train": True, "train_data": data, "do_eval": True, "eval_data": forced, "gold_spans": True}
     metrics = run_generation.main(flags(**model, **steps, lora_rank=2, max_steps=2, output_dir=tmp_path / "cascade"))
-    assert metrics["eval_lamps_f1"] == 100
+    assert {name for name in metrics if "lamps" in name} == {
+        f"eval_lamps_gold_spans_bleu{end}" for end in ("", "_of_quoting")
+    }
     assert load_pipeline(tmp_path / "cascade")(**ASK, **FORCED)["grounding"] == SUPPORT[1][2]
 
 

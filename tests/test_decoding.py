@@ -15,6 +15,11 @@ def test_the_same_answer_adds_up_at_its_likeliest_place():
     assert [(c.text, c.turn, c.support) for c in ranked] == [("the park", 1, pytest.approx(0.6)), ("Oslo", 0, 0.4)]
 
 
+def test_numbers_that_differ_by_a_mark_stay_apart():
+    texts = ["2 mg", "1.5 mg", "15 mg", "-5", "5", "$5", "5%"]
+    assert [c.text for c in rank(candidates(*((text, 0.1) for text in texts)), overlap_weight=0)] == texts
+
+
 def test_overlapping_answers_support_each_other():
     ranked = rank(candidates(("Oslo", 0.4), ("blue room", 0.35), ("room", 0.25)), overlap_weight=1)
     assert (ranked[0].text, ranked[0].support) == ("blue room", pytest.approx(0.35 + 0.25 * 2 / 3))

@@ -31,6 +31,9 @@ from modeling_quisg.dialogue import Turn, as_turns, parse_lines
         ),
         ("Ana:hi\nBo:yo\nAna:ok", [("Ana", "hi", None), ("Bo", "yo", None), ("Ana", "ok", None)]),
         ("Ana: hi\nhttps://x.org\nC:\\temp", [("Ana", "hi\nhttps://x.org\nC:\\temp", None)]),
+        ("Ana:Hi\nBo:I will\nCy: thanks", [("Ana", "Hi", None), ("Bo", "I will", None), ("Cy", "thanks", None)]),
+        ("2027-01-02 09:00 Ana: hi", [("Ana", "hi", "2027-01-02 09:00")]),
+        ("Ana: hi\nFriday: 3pm\nNote: a\nNote: b", [("Ana", "hi\nFriday: 3pm\nNote: a\nNote: b", None)]),
         ("  \n", []),
     ],
 )

@@ -28,6 +28,37 @@ def test_what_the_sources_lack_is_found(reply, expected):
     assert unsupported(reply, SOURCES) == expected
 
 
+@pytest.mark.parametrize(
+    ("reply", "source", "passes"),
+    [
+        ("The fee is €42.", "Fees: 42 €", True),
+        ("Ask help@x.example", "<help@x.example> or **help@x.example**", True),
+        ("From 9 to 5.", "9-5", True),
+        ("Use 555-0199.", "555-0100 or 0199", False),
+        ("It is 42 $.", "€42", False),
+        ("It is ₹45.", "45 days", False),
+        ("Return it by May.", "You may return it.", False),
+        ("Only once.", "Twice a year.", False),
+    ],
+)
+def test_spelling_does_not_matter_and_meaning_does(reply, source, passes):
+    assert (unsupported(reply, [source]) == []) == passes
+
+
+def test_the_rest_of_the_page_gives_words_but_no_facts():
+    assert unsupported("Shades take two days, for €9.", [PASSAGE], topic="A shade takes two weeks, for €9.") == [
+        "two",
+        "€9",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("passage", "end"), [("Have it ready", "."), ("Fees\nRewiring is €42", "."), ("| Rewiring | €42 |", "")]
+)
+def test_a_quoted_passage_keeps_its_shape(passage, end):
+    assert choose_reply([], passage, [passage]) == passage + end
+
+
 def test_the_next_beam_is_taken_and_then_the_passage():
     bad = ["It costs €50.", "", "It costs €42 and", "it costs €42 it costs €42 it costs €42 it costs €42"]
     assert choose_reply([*bad, "it costs €42 ,"], PASSAGE, SOURCES) == "It costs €42."

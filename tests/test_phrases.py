@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import PAGE
 
-from modeling_quisg.dialogue import Turn
 from modeling_quisg.document import Document, Message, as_document, as_history
 from modeling_quisg.phrase_hints import PhraseIndex
 from modeling_quisg.phrases import cut_phrases
@@ -12,8 +11,9 @@ from modeling_quisg.phrases import cut_phrases
 @pytest.mark.parametrize(
     "phrases",
     [
-        ["It weighs 3.5 kg, e.g. Model B.", "See https://example.com/a.Html?x=1.", "Ask Dr. Lee."],
+        ["It weighs 3.5 kg e.g. Model B.", "See https://example.com/a.Html?x=1.", "Ask Dr. Lee."],
         ["If the box is lost,", "use any sturdy one."],
+        ["It takes max. 5 kg incl. VAT says John F. Kennedy."],
         ["Bring cable, shade and bulb."],
         ["It ends on Monday January 31, 2027 at the latest."],
         ["Parcel locker. Open late, all week long | $4.50 | Within 6 business days"],
@@ -66,7 +66,41 @@ def test_given_phrases_are_trimmed_and_checked():
     ],
 )
 def test_the_agent_is_told_from_the_user(speakers, agents):
-    assert [message.from_agent for message in as_history([Turn(name, "hi") for name in speakers])] == agents
+    assert [
+        message.from_agent for message in as_history([{"speaker": name, "text": "hi"} for name in speakers])
+    ] == agents
+
+
+@pytest.mark.parametrize(
+    ("dialogue", "expected"),
+    [
+        (
+            [{"role": "user", "name": "Jo", "content": "a"}, {"role": "assistant", "name": "Mia", "content": "b"}],
+            ["a", "B"],
+        ),
+        ("Order 4412: can I return it?", ["order 4412: can i return it?"]),
+        ("Customer: it flickers\nModel: LX-2", ["it flickers\nmodel: lx-2"]),
+        ("Customer: a\nPriya: b\nCustomer: c", ["a", "B", "c"]),
+        ("Agent: a\nJo: b", ["A", "b"]),
+        ("Mia: a\nJo: b", ["A", "b"]),
+    ],
+)
+def test_a_history_keeps_its_words_and_its_sides(dialogue, expected):
+    """The agent's words are in capitals here."""
+    assert [text.upper() if agent else text.lower() for agent, text in as_history(dialogue)] == expected
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["10 m braided cable with an inline foot switch\t€24", "5 m plain cable\t€9", "Rewiring\t€42"],
+        ["All of the delivery times are listed at https://example.com/help/delivery", "Repairs"],
+    ],
+)
+def test_rows_and_links_end_their_line(lines):
+    document = Document("\n".join(lines))
+    assert [document.text[start:end] for start, end in document.phrases] == lines
+    assert document.headings[-1] == (lines[-1] == "Repairs")
 
 
 def test_hints_mark_the_phrase_after_what_the_agent_last_said():

@@ -8,7 +8,8 @@ from transformers import AutoModel, AutoModelForQuestionAnswering
 from modeling_quisg import DialogueQAPipeline, EnsembleForSpanSelection
 from modeling_quisg.arguments import parse_call
 from modeling_quisg.phrases import cut_phrases
-from modeling_quisg.training.selector_set import SelectorSet, without_gold_section
+from modeling_quisg.training.grounded_formats import without_gold_section
+from modeling_quisg.training.selector_set import SelectorSet
 from modeling_quisg.training.sources import Source, load_examples
 
 ASK = {"dialogue": [{"role": "user", "content": SUPPORT[1][0]}], "document": PAGE}
@@ -128,6 +129,18 @@ def test_an_uncovered_case_lacks_the_gold_section(doc2dial):
     example = without_gold_section(doc2dial("train")[0])
     phrases = [example.document.text[start:end] for start, end in example.document.phrases]
     assert (example.golds, phrases) == ([], ["Hours", "We open at nine.", "We close at five.", "Ring first."])
+    dev = doc2dial("dev", uncovered=1)
+    assert 2 * sum(not example.golds for example in dev) == len(dev)
+
+
+def test_own_pages_name_their_agent_by_the_grounding_and_are_never_scored_where_trained(tmp_path):
+    chat = [{"speaker": "Jo", "text": "Cost?"}, {"speaker": "Mia", "text": "€42", "grounding": "Rewiring costs €42."}]
+    pages = [{"title": str(number), "text": PAGE, "dialogues": [chat]} for number in range(20)]
+    (tmp_path / "pages.json").write_text(json.dumps(pages))
+    train, test = (
+        load_examples(Source("pages.json", set_aside=0.3), split, str(tmp_path), True) for split in ("train", "test")
+    )
+    assert sorted(int(example.document.title) for example in train + test) == list(range(20))
 
 
 @pytest.mark.parametrize("own_phrases", [0, 1])

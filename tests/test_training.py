@@ -70,7 +70,7 @@ def test_the_script_and_the_pipeline_agree_and_predicting_needs_no_labels(overfi
 
 @pytest.mark.parametrize("lora_rank", [0, 4])
 def test_an_interrupted_run_resumes_to_the_same_weights(bases, tmp_path, lora_rank):
-    source = {"data": write_questions(tmp_path / "q.json", turns=PICNIC + small_talk(60)), "crop_tokens": [90, 120]}
+    source = {"data": write_questions(tmp_path / "q.json", turns=PICNIC + small_talk(60)), "crop_tokens": [100, 130]}
     common = {"model_name_or_path": bases("roberta"), "model_options": SMALL, "lora_rank": lora_rank, "do_train": True}
     common |= {
         "train_data": json.dumps(source),
@@ -134,7 +134,7 @@ def test_every_recipe_parses(recipe, tmp_path):
 @pytest.mark.parametrize("context_share", [0, 1])
 def test_gold_tokens_spell_the_answer_in_any_crop(tokenizer, tmp_path, context_share):
     path = write_questions(tmp_path / "q.json", turns=PICNIC + small_talk(60))
-    source = Source(path, repeat=5, crop_tokens=(80, 150), other_windows=1)
+    source = Source(path, repeat=5, crop_tokens=(100, 150), other_windows=1)
     preprocessor = Preprocessor(tokenizer, QuISGConfig())
     items = QuestionSet([(source, load_examples(source, "train"))], preprocessor, 0, context_share=context_share)
     for index, (_, example) in enumerate(items.items):

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..arguments import Request
-from ..dialogue import as_turns
 from ..document import Document, Message, as_document, as_history
 from ..phrases import Span, trim
 
 Record = dict[str, Any]
+_MIN_REQUEST_WORDS = 5  # after a bare "yes", almost any section would do, so taking one out leaves nothing uncovered
 
 
 @dataclass
@@ -74,10 +74,12 @@ def _own(page: Record, name: str) -> Iterator[GroundedExample]:
     """An agent turn with a `grounding` key is an example. A dialogue that ends with the user is one to predict."""
     document = as_document(page["text"], page.get("title"), page.get("phrases"))
     for number, dialogue in enumerate(page["dialogues"]):
-        history = as_history(as_turns(dialogue))
+        history = as_history(dialogue, (str(turn.get("speaker")) for turn in dialogue if turn.get("grounding")))
         if len(history) != len(dialogue):
             raise ValueError(f"dialogue {number} has a blank turn.")
         for index, (message, turn) in enumerate(zip(history, dialogue, strict=True)):
+            if turn.get("grounding") and not (index and message.from_agent):
+                raise ValueError(f"dialogue {number}, turn {index} has a grounding, and is not an agent's reply.")
             if index and message.from_agent and "grounding" in turn:
                 span = _find(document.text, turn["grounding"], turn.get("start"), f"dialogue {number}, turn {index}")
                 yield GroundedExample(f"{name}-{number}-{index}", history[:index], document, span, message.text)
@@ -94,3 +96,15 @@ def _find(text: str, grounding: str | None, start: int | None, place: str) -> Sp
     if start < 0 or not grounding.strip() or not text.startswith(grounding, start):
         raise ValueError(f"{place}: the grounding {grounding[:60]!r} does not match the page's text.")
     return trim(text, (start, start + len(grounding)))
+
+
+def without_gold_section(example: GroundedExample) -> GroundedExample:
+    """The same request put to the page without the section that answers it, where that makes a fair case."""
+    document, request = example.document, example.history[-1]
+    if example.span is None or request.from_agent or len(request.text.split()) < _MIN_REQUEST_WORDS:
+        return example
+    start, end = document.section_of(example.span)[1]
+    phrases = [(a, b) for a, b in document.phrases if b <= start]
+    phrases += [(a - end + start, b - end + start) for a, b in document.phrases if a >= end]
+    rest = Document(document.text[:start] + document.text[end:], document.title, tuple(phrases))
+    return replace(example, document=rest, span=None, reply=None) if len(phrases) > 3 else example

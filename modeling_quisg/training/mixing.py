@@ -40,6 +40,12 @@ class MixedSet(torch.utils.data.Dataset):
         raise NotImplementedError
 
 
+def check_crops(sets: Sequence[ExampleSet], overlap: int) -> None:
+    for source, _ in sets:
+        if source.crop_tokens and not overlap < source.crop_tokens[0] <= source.crop_tokens[1]:
+            raise ValueError(f"`crop_tokens` of {source.name} must be [least, most], with the least above {overlap}.")
+
+
 def crop(cut: Callable[[int | None], Windows], source: Source, rng: random.Random) -> Windows:
     """Windows of a random size from the source's range; short ones make training several times cheaper."""
     if not source.crop_tokens:
@@ -49,12 +55,12 @@ def crop(cut: Callable[[int | None], Windows], source: Source, rng: random.Rando
     return windows if len(windows) == 1 else cut(size)
 
 
-def most_central(windows: Windows, first: int, last: int) -> list[Piece]:
-    """The window with the most tokens on the shorter side of turns `first` to `last`."""
+def most_central(windows: Windows, turn: int) -> list[Piece]:
+    """The window with the most tokens on the shorter side of the turn."""
 
     def margin(window: Sequence[Piece]) -> int:
-        before = sum(piece.end - piece.start for piece in window if piece.turn < first)
-        return min(before, sum(piece.end - piece.start for piece in window if piece.turn > last))
+        before = sum(piece.end - piece.start for piece in window if piece.turn < turn)
+        return min(before, sum(piece.end - piece.start for piece in window if piece.turn > turn))
 
     return max(windows, key=margin)
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..dialogue import Turn
-from ..features import Preprocessor, Query, TokenisedDialogue
+from ..features import MAX_NAME_TOKENS, Preprocessor, Query, TokenisedDialogue
 from ..tokens import SENTENCE_MARKS
 from ..windows import Piece
 from .examples import Answer, Example
-from .mixing import MixedSet, add_others, crop, most_central
+from .mixing import MixedSet, add_others, check_crops, crop, most_central
 from .sources import ExampleSet, Source
 
 # A gold answer as (turn, first token, last token); the tokens are `None` for the turn's speaker.
@@ -29,6 +29,7 @@ class QuestionSet(MixedSet):
         context_share: float = 0.0,
     ) -> None:
         super().__init__(sets, seed)
+        check_crops(sets, preprocessor.config.overlap_for(None) + MAX_NAME_TOKENS + 2)
         self.preprocessor, self.casual_share, self.context_share = preprocessor, casual_share, context_share
         self._tokenised: dict[int, TokenisedDialogue] = {}
 
@@ -54,7 +55,7 @@ class QuestionSet(MixedSet):
         chosen = []
         if holding:
             gold = rng.choice([gold for gold in golds if any(_holds(window, gold) for window in holding)])
-            chosen.append(most_central([window for window in holding if _holds(window, gold)], gold[0], gold[0]))
+            chosen.append(most_central([window for window in holding if _holds(window, gold)], gold[0]))
         return add_others(query, chosen, others if others or chosen else windows, source, rng)
 
     def _labelled(self, query: Query, window: list[Piece], golds: list[Gold]) -> dict[str, np.ndarray]:

@@ -65,7 +65,8 @@ class ReplyTrainer(SetTrainer):
                 for r in self.cascade.reply(self.processing_class, requests, size, handle_impossible_answer=abstain)
             )
         found = self.gather(own, examples)
-        return Predictions(found, score_groundings(examples.examples, found) | score_replies(examples.examples, found))
+        metrics = {} if self.gold_spans else score_groundings(examples.examples, found)
+        return Predictions(found, metrics | score_replies(examples.examples, found))
 
     def _from_gold_spans(self, examples: Sequence[GroundedExample], size: int) -> Iterator[dict[str, Any]]:
         for start in range(0, len(examples), size):

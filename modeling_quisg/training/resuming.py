@@ -1,8 +1,9 @@
-"""Find the checkpoint that a run should go on from."""
+"""What a run may do with the contents of its `output_dir`."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from transformers import TrainingArguments
 
@@ -37,3 +38,12 @@ def checkpoint_to_resume(args: TrainingArguments, run: RunArguments) -> str | No
         record.write_text(json.dumps(settings, indent=1) + "\n")
     newest = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
     return args.resume_from_checkpoint or (str(newest) if newest else None)
+
+
+def refuse_overwriting(model: Any, run: RunArguments, args: TrainingArguments) -> None:
+    """A run that does not train may save only into a folder without a model, or back over the very model it read."""
+    output = Path(args.output_dir)
+    if (output / "config.json").exists():
+        same_kind = json.loads((output / "config.json").read_bytes()).get("model_type") == model.config.model_type
+        if not (same_kind and output.resolve() == Path(run.model_name_or_path).resolve()):
+            raise ValueError(f"{output} holds a model that this run would replace. Pass a new --output_dir.")

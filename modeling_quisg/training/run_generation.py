@@ -26,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> dict[str, float]:
     with args.main_process_first(desc="downloads"):
         sets = train_sets, eval_sets, predict_sets = load_steps(run, args, grounded=True)
         cascade, tokenizer = load_cascade(run)
+    for source, _ in eval_sets + predict_sets if run.gold_spans else ():
+        source.name += "_gold_spans"
     metrics: dict[str, float] = {}
     if args.do_train:
         cascade, metrics = _train(cascade, tokenizer, train_sets, eval_sets, run, args)

@@ -15,7 +15,7 @@ from .exporting import export_part
 from .lora import add_lora, delta_of
 from .models import Loaded, load_selector, load_span_model
 from .question_set import QuestionSet
-from .resuming import checkpoint_to_resume
+from .resuming import checkpoint_to_resume, refuse_overwriting
 from .runs import finish, inference_dtype, load_steps, report, save, start
 from .selector_set import SelectorSet
 from .sources import ExampleSet, with_sound_labels
@@ -30,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> dict[str, float]:
         members = [load_selector(name) for name in run.ensemble_of]
         model, tokenizer = members[0] if members else load_span_model(run)
         grounded = "document" in model.forms
+        if members or (run.do_calibrate and not args.do_train):
+            refuse_overwriting(model, run, args)
         sets = train_sets, eval_sets, predict_sets = load_steps(run, args, grounded)
 
     metrics: dict[str, float] = {}

@@ -7,18 +7,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..document import Document
 from ..document_features import DocumentPreprocessor
-from .grounded_formats import GroundedExample
-from .mixing import MixedSet, add_others, crop, most_central
+from .grounded_formats import GroundedExample, without_gold_section
+from .mixing import MixedSet, add_others, check_crops, crop
 from .sources import ExampleSet, Source
-
-_MIN_REQUEST_WORDS = 5  # after a bare "yes", almost any section would do, so taking one out leaves nothing uncovered
 
 
 class SelectorSet(MixedSet):
     def __init__(self, sets: Sequence[ExampleSet], preprocessor: DocumentPreprocessor, seed: int) -> None:
         super().__init__(sets, seed)
+        check_crops(sets, preprocessor.config.overlap_for(None))
         self.preprocessor = preprocessor
         self._tokenise = lru_cache(maxsize=2048)(preprocessor.tokenise)
 
@@ -35,7 +33,7 @@ class SelectorSet(MixedSet):
         held = [len(gold & {piece.turn for piece in window}) for window in windows]
         # A passage longer than the crop is labelled as far as it goes.
         best = [window for window, count in zip(windows, held, strict=True) if count == max(held) > 0]
-        chosen = [most_central(best, min(gold), max(gold))] if best else []
+        chosen = [rng.choice(best)] if best else []
         others = [window for window, count in zip(windows, held, strict=True) if not count]
         items = []
         for window in add_others(query, chosen, others, source, rng):
@@ -46,15 +44,3 @@ class SelectorSet(MixedSet):
             tokens = np.flatnonzero(inside).tolist() or [-1]
             items.append(features | {"gold_spans": np.array([[tokens[0], tokens[-1]]])})
         return items
-
-
-def without_gold_section(example: GroundedExample) -> GroundedExample:
-    """The same request put to the page without the section that answers it, where that makes a fair case."""
-    document, request = example.document, example.history[-1]
-    if example.span is None or request.from_agent or len(request.text.split()) < _MIN_REQUEST_WORDS:
-        return example
-    start, end = document.section_of(example.span)[1]
-    phrases = [(a, b) for a, b in document.phrases if b <= start]
-    phrases += [(a - end + start, b - end + start) for a, b in document.phrases if a >= end]
-    rest = Document(document.text[:start] + document.text[end:], document.title, tuple(phrases))
-    return replace(example, document=rest, span=None, reply=None) if len(phrases) > 3 else example

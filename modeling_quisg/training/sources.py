@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .examples import Example, label_fault
 from .files import PUBLIC, read_records
 from .formats import examples_of
-from .grounded_formats import GroundedExample, grounded_examples_of
+from .grounded_formats import GroundedExample, grounded_examples_of, without_gold_section
 
 logger = logging.getLogger(__name__)
 
@@ -90,13 +90,17 @@ def load_examples(source: Source, split: str, data_dir: str | None = None, groun
 
 def _turns_for(examples: list[GroundedExample], source: Source, split: str, part: str) -> list[GroundedExample]:
     """Documents are set aside for dev by a hash of their title, so all versions of a page go the same way."""
-    if source.set_aside and part != "test":
+    if source.set_aside and not (part == "test" and source.data in PUBLIC):
         names = ((example.document.title or example.document.text).encode() for example in examples)
         aside = [zlib.crc32(name) < source.set_aside * 2**32 for name in names]
-        examples = [example for example, is_dev in zip(examples, aside, strict=True) if is_dev == (part == "dev")]
+        examples = [example for example, is_dev in zip(examples, aside, strict=True) if is_dev == (part != "train")]
     if split == "train":
         return [example for example in examples if example.labelled and (source.follow_ups or not example.follow_up)]
     examples = [example for example in examples if not example.follow_up]
+    if source.uncovered:  # beside the turns as they are, so that fitting abstention has enough of both kinds
+        cases = map(without_gold_section, examples[:: max(round(1 / source.uncovered), 1)])
+        originals = {id(example) for example in examples}
+        examples += [replace(case, id=f"{case.id}-uncovered") for case in cases if id(case) not in originals]
     if source.own_phrases:
         recut = {id(e.document): replace(e.document, given_phrases=None) for e in examples}
         examples = [replace(example, document=recut[id(example.document)]) for example in examples]

@@ -16,6 +16,7 @@ from .modeling_ensemble import EnsembleForSpanSelection
 from .modeling_qa import QuISGForQuestionAnswering
 from .modeling_selector import BiaffineForSpanSelection
 from .pipeline_dialogue_qa import DialogueQAPipeline
+from .readers import read_dialogue, read_document
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,6 +30,8 @@ __all__ = [
     "EnsembleForSpanSelection",
     "QuISGConfig",
     "QuISGForQuestionAnswering",
+    "read_dialogue",
+    "read_document",
 ]
 
 DEFAULT_MODEL = str(Path(__file__).parent / "default")

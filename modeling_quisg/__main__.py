@@ -1,3 +1,3 @@
-from .cli import main
+from dialogue_qa import main
 
 raise SystemExit(main())

@@ -61,7 +61,7 @@ def _as_turn(item: Any, name: str) -> Turn:
     elif "role" in item:
         # Instructions and tool output are not part of the conversation. They stay as blank turns to keep the indices.
         speaker = item.get("name") or item["role"]
-        text = "" if item["role"] in _UNSPOKEN_ROLES else _message_text(item, name)
+        text = "" if str(item["role"]).lower() in _UNSPOKEN_ROLES else _message_text(item, name)
     else:
         raise ValueError(f'{name} has no "text" (its keys are {list(item)}). Pass {_TURN_EXAMPLE}.')
     if not isinstance(text, str):
@@ -117,6 +117,13 @@ def parse_lines(text: str, narrow: Callable[[list[str]], set[str]] = set) -> lis
     return [Turn(speaker, "\n".join(parts), time) for speaker, parts, time in turns if parts]
 
 
+def split_speakers(captions: Sequence[str]) -> list[tuple[str | None, str]]:
+    """The speaker, if it names one, and the speech of each line, by the rules of `parse_lines`."""
+    lines = [_split_label(caption) for caption in captions]
+    speakers = _speaker_labels(lines)
+    return [(line.label, line.text) if line.label in speakers else (None, line.raw) for line in lines]
+
+
 def _split_label(line: str) -> _Line:
     leading = _LEADING_TIME.match(line)
     start = leading.end() if leading else 0
@@ -135,7 +142,10 @@ def _split_label(line: str) -> _Line:
 def _speaker_labels(lines: list[_Line]) -> set[str]:
     """Tell speakers from speech that holds a colon."""
     labelled = [line for line in lines if line.label]
-    speakers = {line.label for line in labelled[:1]}
+    # Where names stand alone above their text, a label with text after it is speech.
+    alone = [line for line in labelled if not line.text]
+    labelled = alone if 2 * len(alone) > len(labelled) and not labelled[0].text else labelled
+    speakers = {line.label for line in lines[:1] if line.label}
     seen: set[str] = set()
     for line in labelled:
         # Without its space, a label may well be "mailto:" or "re:", unless that is how this text began.

@@ -25,15 +25,16 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if ">>>" in page.read_text("utf-8")], ids=lambda page: page.name
 )
-def test_the_examples_give_what_they_show(page):
+def test_the_examples_give_what_they_show(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted > failed == 0
 
 
 def test_the_readme_s_first_command_answers():
     _, *arguments = shlex.split(blocks("README.md", "sh")[0].split("&&")[-1])
-    printed = subprocess.check_output([sys.executable, *arguments], cwd=ROOT, encoding="utf-8")
-    assert "payment token expires after ten minutes" in printed.split('"score"')[0]
+    printed = subprocess.check_output([sys.executable, "-m", "modeling_quisg", *arguments], cwd=ROOT, encoding="utf-8")
+    assert re.sub(r"\d+%", "", printed).strip() == re.sub(r"\d+%", "", blocks("README.md", "text")[0]).strip()
 
 
 def test_the_training_commands_run_on_the_files_shown(tmp_path, monkeypatch):

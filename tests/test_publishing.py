@@ -15,7 +15,8 @@ _PUBLISH = """
 import json, shutil, sys
 from pathlib import Path
 from transformers import AutoModel, pipeline
-from modeling_quisg import DialogueQAPipeline, cli
+import dialogue_qa as cli
+from modeling_quisg import DialogueQAPipeline
 from modeling_quisg.modeling_default import write_shell
 from modeling_quisg.training import run_generation, run_qa
 quisg, cascade, qa_flags, generation_flags = json.loads(sys.argv[1])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
-from transformers import Trainer, TrainerCallback
+from transformers import ProgressCallback, Trainer, TrainerCallback
 
 from ..decoding import Reading, results_for
 from .metrics import score_groundings, score_questions
@@ -32,6 +32,17 @@ class _FreshCrops(TrainerCallback):
         self.training_set.epoch = int(state.epoch or 0)
 
 
+class _Progress(ProgressCallback):
+    """The stock bar counts the steps before a resume as done just now, and so understates the time left."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.current_step = state.global_step
+        if state.is_world_process_zero:
+            self.training_bar = tqdm(
+                total=state.max_steps, initial=state.global_step, dynamic_ncols=True, smoothing=0.02
+            )
+
+
 class SetTrainer(Trainer):
     """`eval_dataset` is a list of `ExampleSet`s. Subclasses say how to get and score a set's results."""
 
@@ -39,6 +50,8 @@ class SetTrainer(Trainer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{"eval_dataset": [], **kwargs})
+        if self.pop_callback(ProgressCallback):
+            self.add_callback(_Progress())
         if isinstance(self.train_dataset, MixedSet):
             self.add_callback(_FreshCrops(self.train_dataset))
 

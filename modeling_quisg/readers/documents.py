@@ -1,0 +1,84 @@
+"""Any document's content to plain text."""
+
+import re
+import zipfile
+from collections import Counter
+from io import BytesIO
+
+import docx
+import pypdf
+from docx.table import Table
+from lxml.etree import XMLSyntaxError
+
+from .files import PDF
+from .markup import html_text, markdown_text
+
+MAX_UNPACKED_BYTES = 250 * 2**20
+_MARGIN_LINES = 2  # how far from a page's top or bottom a running header or footer can stand
+_PAGE_NUMBER = re.compile(r"(?:page )?-? ?(\d+) ?-?(?: ?(?:of|/) ?\d+)?", re.IGNORECASE)
+
+
+def is_html(text: str) -> bool:
+    return text.lstrip().startswith("<") and bool(
+        re.search(r"<(?:html|body|head|main|div|p|h1)[\s>]", text[:5000], re.I)
+    )
+
+
+def document_text(content: str | bytes) -> str:
+    if isinstance(content, bytes):
+        return _pdf_text(content) if content.startswith(PDF) else _docx_text(content)
+    has_markdown_headings = re.search(r"^#{1,6} ", content, re.MULTILINE) and "<html" not in content[:5000].lower()
+    return html_text(content) if is_html(content) and not has_markdown_headings else markdown_text(content)
+
+
+def _docx_text(data: bytes) -> str:
+    try:
+        with zipfile.ZipFile(BytesIO(data)) as archive:
+            if "word/document.xml" not in archive.namelist():
+                raise ValueError("it is a zip archive, and not a DOCX. Unpack it, and pass a file from inside")
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MiB")
+        blocks = docx.Document(BytesIO(data)).iter_inner_content()
+    except (KeyError, XMLSyntaxError, zipfile.BadZipFile) as error:
+        raise ValueError(f"it is a DOCX that is damaged or cut short ({error})") from error
+    return "\n".join(line for block in blocks for line in _docx_lines(block) if line.strip())
+
+
+def _docx_lines(block: object) -> list[str]:
+    if not isinstance(block, Table):
+        return [block.text]  # type: ignore[attr-defined]
+    # A merged cell is listed once for each column that it spans.
+    rows = (dict.fromkeys(row.cells) for row in block.rows)
+    cells = (
+        [" ".join(x for part in cell.iter_inner_content() for x in _docx_lines(part)) for cell in row] for row in rows
+    )
+    return [" | ".join(" ".join(cell.split()) for cell in row) for row in cells]
+
+
+def _pdf_text(data: bytes) -> str:
+    try:
+        pages = [page.extract_text() for page in pypdf.PdfReader(BytesIO(data)).pages]
+    except pypdf.errors.FileNotDecryptedError:
+        raise ValueError("it is a PDF that needs a password") from None
+    except pypdf.errors.PyPdfError as error:
+        raise ValueError(f"it is a PDF that is damaged or cut short ({error})") from error
+    lines = [[line.strip() for line in page.splitlines() if line.strip()] for page in pages]
+    if not any(lines):
+        raise ValueError("it is a PDF with no text, probably a scan. Run OCR on it first")
+
+    def margin(page: list[str]) -> dict[int, str]:
+        """The lines at a page's edges, by place, with the page's own number made the same on all pages."""
+        places = {*range(min(_MARGIN_LINES, len(page))), *range(-min(_MARGIN_LINES, len(page)), 0)}
+        return {place: re.sub(r"(?i)\bpage \d+", "page", page[place]) for place in places}
+
+    repeats = Counter(item for page in lines for item in margin(page).items())
+    kept = []
+    for number, page in enumerate(lines, start=1):
+        running = {
+            place % len(page)
+            for place, line in margin(page).items()
+            if repeats[place, line] >= max(2, len(lines) - 1)
+            or ((match := _PAGE_NUMBER.fullmatch(page[place])) and abs(int(match[1][:6]) - number) <= 1)
+        }
+        kept += [line for place, line in enumerate(page) if place not in running]
+    return "\n".join(kept)

@@ -1,0 +1,71 @@
+"""`Name: text` files, Google Meet's among them: strip what surrounds the speech, and call `parse_lines`."""
+
+import re
+from collections import Counter
+
+from ..dialogue import Turn, parse_lines
+
+_HEAD_FIELD = re.compile(
+    r"[*_]{0,2}(?:agenda|apologies|attendees|date|duration|location|meeting|participants|present|subject|time|title|topic)"
+    r"[*_]{0,2} ?:",
+    re.IGNORECASE,
+)
+_MEET_NOTICE = re.compile(r"[#* ]{0,8}(?:(?:Meeting|Transcription) ended after \d|This editable transcript)")
+_MEET_CLOCK = re.compile(r"[#* ]{0,8}(\d\d:\d\d:\d\d)[* ]{0,4}(?:\{#[\d:]+\})?")
+_BARE_NAME = re.compile(r"[^\W\d_a-z][\w'’.-]{0,30}(?: [^\W_a-z][\w'’.-]{0,30}){0,3}(?<!\.)")
+_HEAD_LINES = 12
+_LONGEST_TITLE = 120
+
+
+def split_head(lines: list[str]) -> list[str]:
+    """The lines without a leading title, its underline, and fields such as `Date:` with their lists."""
+    if "Transcript" in (head := [line.strip("#* ") for line in lines[:_HEAD_LINES]]):
+        end = head.index("Transcript")
+        if "Attendees" in head[:end]:
+            return lines[end + 1 :]
+    in_field = False
+    for index, line in enumerate(lines):
+        line = line.strip()
+        in_field = bool(_HEAD_FIELD.match(line)) or (in_field and line[:2] in ("- ", "* ", "• "))
+        is_title = len(line) <= _LONGEST_TITLE and not re.search(r":(?:\*\*)?(?:\s|$)|:[^\W\d]|[.!?)\]]$", line)
+        is_title &= index < _HEAD_LINES and not _MEET_CLOCK.fullmatch(line)
+        if line and not (in_field or is_title or line.startswith("# ")):
+            return lines[index:]
+    return []
+
+
+def read_plain(text: str) -> list[Turn]:
+    lines = _label_bare_names([line.strip() for line in text.split("\n") if not _MEET_NOTICE.match(line)])
+    body = "\n".join(split_head(lines))
+    if re.search(r"^\*\*.{1,80}(?::\*\*|\*\*:)", body, re.MULTILINE):  # Markdown, with its escapes
+        body = re.sub(r"\\([-.!#()\[\]*_+=<>])", r"\1", body)
+    turns = parse_lines(body)
+    spoken = sum(turn.speaker is not None for turn in turns)
+    if not spoken or (spoken == 1 and body.count("\n") > _HEAD_LINES):
+        raise ValueError(
+            "its layout is unknown: found no 'Name: text' lines, and no table with a speaker and a text column"
+        )
+    return _with_clock_lines(turns) if re.search(r"Transcript\b|editable transcript", text) else turns
+
+
+def _label_bare_names(lines: list[str]) -> list[str]:
+    """Give a colon to names that stand alone above their text, if that is how the file is laid out."""
+    counts = Counter(line for line in lines if _BARE_NAME.fullmatch(line))
+    recurring = {line for line, count in counts.items() if count > 1}
+    if sum(counts[name] for name in recurring) <= sum(": " in line[:40] for line in lines) or not recurring:
+        return lines
+    before, after = ["", *lines], [*lines[1:], ""]
+    return [
+        f"{line}:" if line in recurring or (line in counts and not before[i] and after[i][:1].isalnum()) else line
+        for i, line in enumerate(lines)
+    ]
+
+
+def _with_clock_lines(turns: list[Turn]) -> list[Turn]:
+    """In Meet's files, a time on a line of its own holds for the turns below it."""
+    timed, time = [], None
+    for turn in turns:
+        lines = [(line, _MEET_CLOCK.fullmatch(line)) for line in turn.text.split("\n")]
+        timed.append(Turn(turn.speaker, "\n".join(line for line, clock in lines if not clock), turn.time or time))
+        time = next((clock[1] for _, clock in reversed(lines) if clock), time)
+    return timed

@@ -1,0 +1,195 @@
+import json
+import zipfile
+
+import docx
+import pypdf
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pypdf.generic import ContentStream, DictionaryObject, NameObject
+
+from modeling_quisg import read_dialogue, read_document
+from modeling_quisg.readers import documents, files
+
+A, B = "Is it 14:30 & ready?", "One catch: no."
+TEXTS = {  # format: (content, the first turn's time)
+    "plain": (f"Weekly sync\n=====\nDate: 2 May\nAttendees:\n- Zoé\n\nZoé Li: {A}\nBo: {B}\n", None),
+    "own line": (f"Zoé Li:\n{A}\n\nBo:\n{B}\n", None),
+    "meet": (f"# Sync - Transcript\n### 00:01:00\n**Zoé Li:** {A}\n**Bo:** One catch: no\\.\n### Meeting ended after 00:02:00", "00:01:00"),
+    "zoom vtt": (f"WEBVTT\n\n1\n00:01.000 --> 00:02.000\nZoé Li: Is it 14:30\n\n2\n00:02.000 --> 00:03.000\nZoé Li: &amp; ready?\n\nNOTE x\n\n3\n00:03.000 --> 00:04.000\nBo: {B}\n", "00:01.000"),
+    "teams vtt": (f"WEBVTT\n\nab/1-0\n0:0:1.20 --> 0:0:2.0\n<v Zoé Li>Is it 14:30\n&amp; ready?</v>\n\nab/2-0\n0:0:3.0 --> 0:0:4.0\n<v Bo>{B}\n", "0:0:1.20"),
+    "srt": (f"1\n00:00:01,000 --> 00:00:02,000\n[Zoé Li]: <i>Is it 14:30</i>\n\n2\n00:00:02,000 --> 00:00:03,000\n& ready?\n\n3\n00:00:03,000 --> 00:00:04,000\nBo: {B}\n", "00:00:01,000"),
+    "old teams": (f"0:0:1.20 --> 0:0:2.0\nZoé Li\n{A}\n0:0:3.0 --> 0:0:4.0\nBo\n{B}", "0:0:1.20"),
+    "otter": (f"Zoé Li  0:04  \n{A}\n\nBo  1:02:03\n{B}\n\nTranscribed by https://otter.ai\n", "0:04"),
+    "zoom captions": (f"[Zoé Li] 09:30:04\nIs it 14:30\n\n[Zoé Li] 09:30:05\n& ready?\n\n[Bo] 09:30:09\n{B}\n", "09:30:04"),
+    "zoom chat": (f'2027-01-02 09:30:04  From  Zoé Li  To  Bo(Direct Message):\n\t{A}\n09:31:00 From Cy to Everyone:\n\tReacted to "Is it..." with x\n09:32:00 From Bo : Replying to "Is it...": {B}\n', "2027-01-02 09:30:04"),
+    "zoom cloud chat": (f"00:00:04\tZoé Li:\t{A}\n00:00:09\tBo:\t{B}\n", "00:00:04"),
+    "android": (f'2.1.27, 9.30 p. m. - Cy created "Plan: May"\n2.1.27, 9.31 p. m. - Zoé Li: {A}\n2.1.27, 9.32 p. m. - Cy: <Medien ausgeschlossen>\n2.1.27, 9.33 p. m. - Bo: {B} <This message was edited>\n', "2.1.27, 9.31 p. m."),
+    "csv": (f'sep=;\nSync;;\nStart_Time;Speaker Name;Message\n0:04;Zoé Li;"{A}"\n;;\n0:09;Bo;{B}\n', "0:04"),
+    "records": (json.dumps([{"From": "Zoé Li", "Body": A}, {"From": "Bo", "Body": B}], ensure_ascii=False), None),
+    "openai": ("\n".join(json.dumps({"role": r, "name": n, "content": t}) for r, n, t in (("system", None, "x"), ("user", "Zoé Li", A), ("user", "Bo", B))), None),
+    "whisperx": (json.dumps({"text": "x", "segments": [{"start": 0, "speaker": n, "text": f" {t}"} for n, t in (("Zoé Li", A), ("Bo", B))]}), 0),
+    "deepgram": (json.dumps({"results": {"channels": [{"alternatives": [{"words": [{"speaker": n, "start": 1.5, "word": "x", "punctuated_word": w} for n, t in (("Zoé Li", A), ("Bo", B)) for w in t.split()]}]}]}}), 1.5),
+    "discord": (json.dumps({"guild": {}, "messages": [{"type": k, "timestamp": "t", "content": t, "author": a} for k, t, a in (("Call", "x", {"name": "Cy"}), ("Default", A, {"name": "z", "nickname": "Zoé Li"}), ("Reply", B, {"name": "Bo"}))]}), "t"),
+    "telegram": (json.dumps({"chats": {"list": [{"messages": [{"type": "message", "date": "d", "from": n, "text": [t[:4], {"type": "bold", "text": t[4:]}]} for n, t in (("Zoé Li", A), ("Bo", B))]}]}}), "d"),
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+
+    def save(content, name="export.txt"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return folder / name
+
+    return save
+
+
+def said(path):
+    return [(turn["speaker"], turn["text"]) for turn in read_dialogue(path)]
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_each_format_reads_the_same_however_it_was_saved(saved, name):
+    text, time = TEXTS[name]
+    copies = [
+        text.replace("\n", end).encode(code)
+        for code, end in (("utf-8-sig", "\r\n"), ("utf-16", "\r"), ("cp1252", "\n"))
+    ]
+    for content in (*copies, text.replace("é", "e\u0301"), f"```\n{text}\n```\n"):
+        assert said(saved(content)) == [("Zoé Li", A), ("Bo", B)]
+        assert read_dialogue(saved(content))[0]["time"] == time
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "--- Log opened\n09:30 <@ana> hi\n09:31 -!- cy has quit\n09:31  * ana waves\n09:32 < bo> a: b",
+        "[09:30:04] *** Joins: cy\n[09:30:04] <ana> hi\n\x1b[32m[09:30:05] <+bo> a: b\x1b[0m",
+        "2027-01-02 09:30:04\t@ana\thi\n2027-01-02 09:30:05\t<--\tcy quit\n2027-01-02 09:30:06\tbo\ta: b",
+        "[2/1/27, 9:30:04\u202fAM] ~\u202fana: hi\n\u200e[2/1/27, 9:31:00\u202fAM] cy: \u200eimage omitted\n[2/1/27, 9:32:00\u202fAM] \u202abo\u202c: a: b",
+    ],
+)  # fmt: skip
+def test_notices_are_not_speech(saved, text):
+    assert said(saved(text)) == [("ana", "hi"), ("bo", "a: b")]
+
+
+def test_names_alone_above_their_text(saved):
+    text = f"Ana Ruiz\nHello.\n\nBo\n{B}\n\nAna Ruiz\nFine.\n\nBo\nBye.\n\nCy\nWait."
+    assert said(saved(text)) == [
+        ("Ana Ruiz", "Hello."),
+        ("Bo", B),
+        ("Ana Ruiz", "Fine."),
+        ("Bo", "Bye."),
+        ("Cy", "Wait."),
+    ]
+
+
+def test_a_pasted_line_does_not_change_the_format(saved):
+    assert [name for name, _ in said(saved("Ana: hi\nBo: see\n09:30 <cy> boo\nAna: ok"))] == ["Ana", "Bo", "Ana"]
+
+
+def test_slack_names_links_and_emoji(saved):
+    saved(json.dumps([{"id": "U1", "real_name": "Ana"}]), "users.json")
+    text = "<@U1> see <https://x.example?a=1&amp;b=2> or <https://y.example|this> &lt;3 :tada:"
+    messages = [
+        {"type": "message", "ts": "1", "user": "U1", "text": text, "subtype": kind} for kind in ("channel_join", "")
+    ]
+    assert said(saved(json.dumps(messages), "general/day.json")) == [
+        ("Ana", "@Ana see https://x.example?a=1&b=2 or this <3 🎉")
+    ]
+
+
+@given(
+    st.lists(st.text('ab ,;"\n', min_size=1).map(str.strip).filter(lambda t: t and " \n" not in t), min_size=1),
+    st.sampled_from(",;\t"),
+)
+def test_any_quoted_cell_reads_back(saved, texts, delimiter):
+    rows = [f'Ana{delimiter}"{text.replace(chr(34), chr(34) * 2)}"' for text in texts]
+    assert said(saved("\n".join([f"speaker{delimiter}text", *rows]))) == [("Ana", text) for text in texts]
+
+
+def test_docx_transcripts_and_documents(tmp_path):
+    teams, page = docx.Document(), docx.Document()
+    for text in ("Sync", "5m 38s", "Bo started transcription", f"Zoé Li   0:04\n{A}", f"Bo   0:09\n{B}"):
+        teams.add_paragraph(text)
+    teams.save(tmp_path / "teams")
+    assert said(tmp_path / "teams") == [("Zoé Li", A), ("Bo", B)]
+    page.add_heading("Fees")
+    for cell, text in zip(page.add_table(1, 2).rows[0].cells, ("Lens", "€9"), strict=True):
+        cell.text = text
+    page.sections[0].footer.add_paragraph("All rights reserved")
+    page.save(tmp_path / "page")
+    assert read_document(tmp_path / "page") == "Fees\nLens | €9"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '<html><body><nav>Shop</nav><div class="cookie-banner">OK?</div><h1>Fees</h1><!-- x --><ul><li><p>Ask <a href="/u">us</a> &amp; <b>wait</b></p></li></ul><table><tr><td><p>Lens</p></td><td>€9</td></tr></table><script>x</script><footer>©</footer>'.encode(),
+        '<meta charset="iso-8859-15"><div>Menu</div><main><header>Fees</header><li id="cookies">Ask us &amp; wait</li><table><tr><th>Lens<th>€9</table></main>'.encode("iso-8859-15"),
+        "---\ntitle: x\n---\nFees\n====\n<!-- x -->\n* Ask [us][1] & __wait__\n\n| Lens | €9 |\n|---|---|\n\n[1]: /u",
+        "Fees\r\n- Ask us & wait\r\nLens | €9".encode("cp1252"),
+    ],
+)  # fmt: skip
+def test_documents_lose_their_markup_and_furniture(saved, content):
+    assert read_document(saved(content)) == "Fees\n- Ask us & wait\nLens | €9"
+
+
+def write_pdf(path, pages):
+    writer = pypdf.PdfWriter()
+    font = DictionaryObject(
+        {NameObject("/Subtype"): NameObject("/Type1"), NameObject("/BaseFont"): NameObject("/Helvetica")}
+    )
+    for lines in pages:
+        page, stream = writer.add_blank_page(600, 800), ContentStream(None, None)
+        page[NameObject("/Resources")] = DictionaryObject(
+            {NameObject("/Font"): DictionaryObject({NameObject("/F"): font})}
+        )
+        stream.set_data(f"BT /F 12 Tf 50 780 Td {' '.join(f'0 -20 Td ({line}) Tj' for line in lines)} ET".encode())
+        page.replace_contents(stream)
+    writer.write(path)
+    return path
+
+
+def test_a_pdf_loses_running_lines_and_a_scan_is_named(tmp_path):
+    pages = [["Lamp Ltd", "Fees", "A lens costs", "90", "1"], ["Lamp Ltd", "Hours", "We open at nine.", "Page 2 of 2"]]
+    assert read_document(write_pdf(tmp_path / "a.pdf", pages)) == "Fees\nA lens costs\n90\nHours\nWe open at nine."
+    with pytest.raises(ValueError, match=r"scan\.pdf: .*probably a scan"):
+        read_document(write_pdf(tmp_path / "scan.pdf", [[]]))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (bytes(range(256)) * 9, "binary"),
+        ("Just a paragraph of prose.\nAnd another.", "layout is unknown"),
+        ('[{"speaker": "Ana", "text": "hi"}, {"spea', "cut short"),
+        ('[{"speaker": "Ana", "text": "hi"}, {"speaker": "Bo"}]', "record 1 has no speaker and text"),
+        ('{"a":' * 100_000, "nested too deeply"),
+        ('speaker,text\nAna,"hi\nBo,yo', "line 3 of its table is broken"),
+        ("speaker,text\nAna,hi, all", "3 cells under a header of 2"),
+        ("speaker,text\n", "nobody says anything"),
+        ("WEBVTT\n\n1\n00:01.000 --> 00:02.000\nAna: hi\n\n2\n00:02.000 --> 00:0", "cut short"),
+        (b"PK\x03\x04 and no more", "damaged or cut short"),
+        (b"%PDF-1.4 and no more", "damaged or cut short"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(saved, content, cause):
+    with pytest.raises(ValueError, match=rf"\A.*export\.txt: .*{cause}.*\Z"):
+        read_dialogue(saved(content))
+
+
+def test_files_past_a_limit_are_refused(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "big.docx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", " " * 3 * 2**20)
+    monkeypatch.setattr(documents, "MAX_UNPACKED_BYTES", 2 * 2**20)
+    with pytest.raises(ValueError, match="unpacks to more than 2 MiB"):
+        read_document(tmp_path / "big.docx")
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    with pytest.raises(ValueError, match="is larger than"):
+        read_document(tmp_path / "big.docx")

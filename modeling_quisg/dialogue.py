@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _TURN_EXAMPLE = '{"speaker": "Ana", "text": "Hello"}'
-_UNSPOKEN_ROLES = {"system", "developer", "tool"}
+UNSPOKEN_ROLES = {"system", "developer", "tool"}
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?(?:\s?[AaPp][Mm]\b)?"
 _DATE = r"\d{1,4}[/.-]\d\d?[/.-]\d{1,4},?[ T]"
 _LEADING_TIME = re.compile(rf"(?:\[([\d/.,T -]{{0,14}}{_CLOCK})\]|((?:{_DATE})?{_CLOCK})(?=\s))\s{{0,8}}(?:- )?")
-_TRAILING_TIME = re.compile(rf"\s[(\[]({_CLOCK})[)\]]$")
+_TRAILING_TIME = re.compile(rf"[(\[]({_CLOCK})[)\]]$")
 # The label ends at the first colon before white space, so that links and clock times are not labels.
 _LABEL = re.compile(r"(?:\*\*)?(.{1,80}?)(?:\*\*)?(?::(?:\*\*)?(?:\s|$)|：)")
 _TIGHT_LABEL = re.compile(r"([^:]{1,40}):(?=[^\W\d])")
-_NEVER_IN_A_NAME = re.compile(r'^[-*•\[("“]|^\d+[.)]\s|[!?"“]|://|\d:\d')
+_NEVER_IN_A_NAME = re.compile(r'^[-*•\[({"“]|^\d+[.)]\s|[!?]|^[^"“”]*["“”][^"“”]*$|://|\d:\d')
 _NAME_PARTICLES = set("al and bin da de del der di la le of the van von".split())
 # A label with one of these words that comes only once is speech: "One catch: ...", "Note: ...".
 _OPENS_SPEECH = set(
@@ -27,6 +27,7 @@ _NEVER_SPEAKERS = {
     *("action item", "action items", "next steps"),
 }
 _MAX_NAME_WORDS = 6
+_WRAPPED_FROM = 55  # characters
 
 
 class Turn(NamedTuple):
@@ -61,7 +62,7 @@ def _as_turn(item: Any, name: str) -> Turn:
     elif "role" in item:
         # Instructions and tool output are not part of the conversation. They stay as blank turns to keep the indices.
         speaker = item.get("name") or item["role"]
-        text = "" if str(item["role"]).lower() in _UNSPOKEN_ROLES else _message_text(item, name)
+        text = "" if str(item["role"]).lower() in UNSPOKEN_ROLES else _message_text(item, name)
     else:
         raise ValueError(f'{name} has no "text" (its keys are {list(item)}). Pass {_TURN_EXAMPLE}.')
     if not isinstance(text, str):
@@ -92,6 +93,7 @@ class _Line(NamedTuple):
     text: str = ""
     time: str | None = None
     tight: bool = False  # no space after the colon
+    wrapped: bool = False
 
 
 def parse_lines(text: str, narrow: Callable[[list[str]], set[str]] = set) -> list[Turn]:
@@ -103,7 +105,10 @@ def parse_lines(text: str, narrow: Callable[[list[str]], set[str]] = set) -> lis
     >>> parse_lines("[09:30] Ana: See you at 14:30.\\nOne catch: no room.")
     [Turn(speaker='Ana', text='See you at 14:30.\\nOne catch: no room.', time='09:30')]
     """
-    lines = [_split_label(line.strip()) for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
+    raw = [line for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
+    bullet = "- " if raw and all(line.startswith(("- ", " ")) for line in raw) else ""
+    lines = [_split_label(line.removeprefix(bullet).strip()) for line in raw]
+    lines = [line._replace(wrapped=_is_wrapped(raw[i - 1], raw[i])) if i else line for i, line in enumerate(lines)]
     likely = _speaker_labels(lines)
     speakers = narrow([line.label for line in lines if line.label in likely])
     turns: list[tuple[str | None, list[str], str | None]] = []
@@ -124,8 +129,14 @@ def split_speakers(captions: Sequence[str]) -> list[tuple[str | None, str]]:
     return [(line.label, line.text) if line.label in speakers else (None, line.raw) for line in lines]
 
 
+def _is_wrapped(before: str, line: str) -> bool:
+    """Whether the line carries on a sentence, though it may start like "things: paper and toner"."""
+    unfinished = before[:1].isupper() and not before.rstrip().endswith((*".!?",))
+    return unfinished and line.lstrip()[0].islower() and (line[0].isspace() or len(before) > _WRAPPED_FROM)
+
+
 def _split_label(line: str) -> _Line:
-    leading = _LEADING_TIME.match(line)
+    leading = _LEADING_TIME.match(line, 2 * line.startswith("**"))
     start = leading.end() if leading else 0
     tight = _TIGHT_LABEL.match(line, start)
     match = tight or _LABEL.match(line, start)
@@ -133,7 +144,7 @@ def _split_label(line: str) -> _Line:
         return _Line(line)
     label, time = match[1].strip(), (leading[1] or leading[2]) if leading else None
     if trailing := _TRAILING_TIME.search(label):
-        label, time = label[: trailing.start()].strip(), trailing[1]
+        label, time = label[: trailing.start()].strip("* "), trailing[1]
     if not label or len(label.split()) > _MAX_NAME_WORDS or _NEVER_IN_A_NAME.search(label):
         return _Line(line)
     return _Line(line, label, line[match.end() :].strip(), time, bool(tight))
@@ -150,7 +161,11 @@ def _speaker_labels(lines: list[_Line]) -> set[str]:
     for line in labelled:
         # Without its space, a label may well be "mailto:" or "re:", unless that is how this text began.
         if line.label.lower() not in _NEVER_SPEAKERS and (labelled[0].tight or not line.tight):
-            if (line.time and labelled[0].time) or line.label in seen or _reads_as_name(line.label):
+            if (
+                (line.time and labelled[0].time)
+                or line.label in seen
+                or (_reads_as_name(line.label) and not line.wrapped)
+            ):
                 speakers.add(line.label)
             seen.add(line.label)
     return speakers

@@ -1,5 +1,6 @@
 """The shipped default: trained deltas over public bases, each part built when it is first needed."""
 
+import posixpath
 import threading
 from pathlib import Path
 from typing import Any
@@ -61,9 +62,8 @@ class DialogueQADefault(CheckpointModel):
             raise ValueError(f"This model has no part {name!r}; it has {list(parts)}.")
         spec = parts[name]
         if "base" not in spec:
-            return _CLASSES[name].from_pretrained(
-                self._source, subfolder=name, dtype=torch.float32, **self._source_options
-            )
+            place = {"subfolder": posixpath.join(self._source_options.get("subfolder", ""), name)}
+            return _CLASSES[name].from_pretrained(self._source, dtype=torch.float32, **self._source_options | place)
         loading = {**hub_options(self._source_options), "revision": spec["revision"]}
         if name == "reply":
             trained = load_generator(spec["base"], **loading)

@@ -1,6 +1,7 @@
 """Write a folder without ever leaving a good one half overwritten, and upload one to the Hub."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 
 from huggingface_hub import HfApi
 
+_WEIGHTS = re.compile(r"model(?:-\d+-of-\d+)?\.safetensors(?:\.index\.json)?")
 _UPLOADED = ["*.json", "*.safetensors", "*.py", "*.md", "*.txt", "*.model", "*.jinja"]
 
 
@@ -19,10 +21,16 @@ def staged(folder: str | os.PathLike) -> Iterator[Path]:
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=target) as name:
         yield Path(name)
+        weights = {file.name for file in Path(name).glob("model*.safetensors*")}
+        stale = [
+            file for file in target.iterdir() if weights and _WEIGHTS.fullmatch(file.name) and file.name not in weights
+        ]
         for file in sorted(path for path in Path(name).rglob("*") if path.is_file()):
             destination = target / file.relative_to(name)
             destination.parent.mkdir(parents=True, exist_ok=True)
             file.replace(destination)
+        for file in stale:  # weights in another number of shards would be loaded in place of the new ones
+            file.unlink()
 
 
 def save_with_tokenizer(model: Any, tokenizer: Any, folder: str | os.PathLike, **kwargs: Any) -> None:
@@ -48,8 +56,11 @@ def publish(
     """
     api = HfApi(token=token)
     repo = api.create_repo(repo_id, private=private is not False, exist_ok=True)
-    if private is not False and not api.model_info(repo.repo_id).private:
+    is_private = api.model_info(repo.repo_id).private
+    if private is not False and not is_private:
         raise ValueError(f"{repo.repo_id} exists and is public. To publish there, pass private=False (or --public).")
+    if private is False and is_private:
+        raise ValueError(f"{repo.repo_id} exists and is private. Make it public on the Hub first, with its history.")
     with tempfile.TemporaryDirectory() as folder:
         save_with_tokenizer(model, tokenizer, folder)
         api.upload_folder(

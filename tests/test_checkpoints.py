@@ -150,3 +150,8 @@ def test_a_save_that_fails_leaves_the_old_checkpoint_as_it_was(copy, tiny_qa, mo
     with pytest.raises(OSError, match="No space"):
         tiny_qa.save_pretrained(copy)
     assert {file.name: file.read_bytes() for file in copy.iterdir()} == before
+
+
+def test_saving_in_shards_replaces_an_unsharded_checkpoint(copy):
+    AutoModel.from_pretrained(QUISG).save_pretrained(copy, max_shard_size="100KB")
+    assert load_pipeline(copy)(**CASES[QUISG]["ask"]) == expected(CASES[QUISG])

@@ -76,6 +76,46 @@ def test_notices_are_not_speech(saved, text):
     assert said(saved(text)) == [("ana", "hi"), ("bo", "a: b")]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Atlas: Kickoff\n\nAnn  0:04\nhi\nBo started transcription\nall\n\n0:07\num\n\nBo  0:10\nyo", [("Ann", "hi\nall"), (None, "um"), ("Bo", "yo")]),
+        ("Sync (12 March)\nDate: x\nOrganizer: Ann\n\nAnn: hi", [("Ann", "hi")]),
+        ("Sync: rollout\n=====\nAnn: hi", [("Ann", "hi")]),
+        ("Ann: hi\nBo: It has email, name, message\nAnn: ok, good, thanks", [("Ann", "hi"), ("Bo", "It has email, name, message"), ("Ann", "ok, good, thanks")]),
+        ("Ann\nIn?\n\nBo\nYes\n\nAnn\nFriday?\n\nBo\nYes", [("Ann", "In?"), ("Bo", "Yes"), ("Ann", "Friday?"), ("Bo", "Yes")]),
+        ("张三：你好\n李四：好的", [("张三", "你好"), ("李四", "好的")]),
+        ("Ann: We need these\n    things: paper.", [("Ann", "We need these\nthings: paper.")]),
+        ('- Ann(01:05): hi\n- Robert "Bob" Li: yo', [("Ann", "hi"), ('Robert "Bob" Li', "yo")]),
+        ("**Ann** (00:01): hi\n**[00:02] Bo:** yo", [("Ann", "hi"), ("Bo", "yo")]),
+        ("WEBVTT\n\n00:01.0 --> 00:02.0\nAnn: Hi.\n\n00:02.0 --> 00:03.0\n(555) 123-4567: Yo.\n\n00:03.0 --> 00:04.0\nConference room 4 east: Hey.", [("Ann", "Hi."), ("(555) 123-4567", "Yo."), ("Conference room 4 east", "Hey.")]),
+        ("1\n00:01,0 --> 00:02,0\nAnn: One real\nconcern: toner.\n\n2\n00:02,0 --> 00:03,0\n- Bo: Yo.\n>> CY: Hey.", [("Ann", "One real concern: toner."), ("Bo", "Yo."), ("CY", "Hey.")]),
+        ("0:0:1.0 --> 0:0:2.0\nAnn\nHi.\n0:0:2.0 --> 0:0:3.0\nCy\n0:0:3.0 --> 0:0:4.0\nBo\nYo.", [("Ann", "Hi."), ("Bo", "Yo.")]),
+        ('3/12/26, 9:31 - Bob "Plumber": <Media omitted>\nthe leak', [('Bob "Plumber"', "the leak")]),
+        ("09:30:04 From Minh To Nguyen to Everyone:\n\thi", [("Minh To Nguyen", "hi")]),
+        ("2026-03-12 09:30:05\tAnn Lee\thi\n2026-03-12 09:30:06\tBo\tyo", [("Ann Lee", "hi"), ("Bo", "yo")]),
+        ('speaker\ttext\nAnn\t"Soon" is no date', [("Ann", '"Soon" is no date')]),
+        ('[{"role": "system", "author": "", "content": "x"}, {"role": "user", "author": "Ann", "content": "hi"}]', [("Ann", "hi")]),
+    ],
+    ids=lambda value: ascii(value)[:24],
+)  # fmt: skip
+def test_speech_keeps_its_words_and_its_speaker(saved, text, expected):
+    assert said(saved(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Help\n-------\nType <your number> or <script> here.", "Help\nType <your number> or <script> here."),
+        ('<div class="has-sidebar"><p>Fees</p></div><aside><article>Related</article></aside><div class="sidebar-left">x</div>', "Fees"),
+        ('<h2>Go</h2><ol start="2"><li>Click <span class="menu">File</span></li></ol><section id="cookies"><h2>Cookies</h2></section>', "Go\n2. Click File\nCookies"),
+        ('<meta charset="iso-8859-1"><p>It’s €15'.encode("cp1252"), "It’s €15"),
+    ],
+)  # fmt: skip
+def test_content_that_looks_like_markup_is_kept(saved, content, expected):
+    assert read_document(saved(content)) == expected
+
+
 def test_names_alone_above_their_text(saved):
     text = f"Ana Ruiz\nHello.\n\nBo\n{B}\n\nAna Ruiz\nFine.\n\nBo\nBye.\n\nCy\nWait."
     assert said(saved(text)) == [
@@ -117,7 +157,9 @@ def test_docx_transcripts_and_documents(tmp_path):
         teams.add_paragraph(text)
     teams.save(tmp_path / "teams")
     assert said(tmp_path / "teams") == [("Zoé Li", A), ("Bo", B)]
-    page.add_heading("Fees")
+    heading = page.add_heading("Fees")._p
+    heading.append(docx.oxml.OxmlElement("w:ins"))  # a tracked change
+    heading[-1].append(heading[-2])
     for cell, text in zip(page.add_table(1, 2).rows[0].cells, ("Lens", "€9"), strict=True):
         cell.text = text
     page.sections[0].footer.add_paragraph("All rights reserved")

@@ -2,13 +2,15 @@
 
 import re
 import zipfile
+import zlib
 from collections import Counter
 from io import BytesIO
 
 import docx
 import pypdf
+from docx.oxml.ns import qn
 from docx.table import Table
-from lxml.etree import XMLSyntaxError
+from lxml.etree import XMLSyntaxError, strip_tags
 
 from .files import PDF
 from .markup import html_text, markdown_text
@@ -20,7 +22,7 @@ _PAGE_NUMBER = re.compile(r"(?:page )?-? ?(\d+) ?-?(?: ?(?:of|/) ?\d+)?", re.IGN
 
 def is_html(text: str) -> bool:
     return text.lstrip().startswith("<") and bool(
-        re.search(r"<(?:html|body|head|main|div|p|h1)[\s>]", text[:5000], re.I)
+        re.search(r"<(?:!doctype|html|body|head|main|article|section|div|p|h[1-6]|ul|ol|table)[\s>]", text[:5000], re.I)
     )
 
 
@@ -38,10 +40,15 @@ def _docx_text(data: bytes) -> str:
                 raise ValueError("it is a zip archive, and not a DOCX. Unpack it, and pass a file from inside")
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MiB")
-        blocks = docx.Document(BytesIO(data)).iter_inner_content()
-    except (KeyError, XMLSyntaxError, zipfile.BadZipFile) as error:
+        document = docx.Document(BytesIO(data))
+    except (EOFError, KeyError, XMLSyntaxError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"it is a DOCX that is damaged or cut short ({error})") from error
-    return "\n".join(line for block in blocks for line in _docx_lines(block) if line.strip())
+    # python-docx passes over tracked insertions, content controls and fields unless they are unwrapped.
+    strip_tags(
+        document.element.body,
+        *(qn(f"w:{tag}") for tag in ("ins", "moveTo", "sdt", "sdtContent", "fldSimple", "smartTag")),
+    )
+    return "\n".join(line for block in document.iter_inner_content() for line in _docx_lines(block) if line.strip())
 
 
 def _docx_lines(block: object) -> list[str]:
@@ -66,18 +73,21 @@ def _pdf_text(data: bytes) -> str:
     if not any(lines):
         raise ValueError("it is a PDF with no text, probably a scan. Run OCR on it first")
 
-    def margin(page: list[str]) -> dict[int, str]:
+    def margin(page: list[str], number: int) -> dict[int, str]:
         """The lines at a page's edges, by place, with the page's own number made the same on all pages."""
         places = {*range(min(_MARGIN_LINES, len(page))), *range(-min(_MARGIN_LINES, len(page)), 0)}
-        return {place: re.sub(r"(?i)\bpage \d+", "page", page[place]) for place in places}
+        return {
+            place: re.sub(rf"(?i)\bpage \d+|^{number} [|·–-]|[|·–-] {number}$", "page", page[place]) for place in places
+        }
 
-    repeats = Counter(item for page in lines for item in margin(page).items())
+    repeats = Counter(item for number, page in enumerate(lines, start=1) for item in margin(page, number).items())
+    inside = {line for page in lines for line in page[_MARGIN_LINES:-_MARGIN_LINES]}
     kept = []
     for number, page in enumerate(lines, start=1):
         running = {
             place % len(page)
-            for place, line in margin(page).items()
-            if repeats[place, line] >= max(2, len(lines) - 1)
+            for place, line in margin(page, number).items()
+            if (repeats[place, line] >= max(2, len(lines) - 1) and line not in inside and not line.endswith(":"))
             or ((match := _PAGE_NUMBER.fullmatch(page[place])) and abs(int(match[1][:6]) - number) <= 1)
         }
         kept += [line for place, line in enumerate(page) if place not in running]

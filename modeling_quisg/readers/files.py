@@ -33,6 +33,7 @@ def read_content(path: str | os.PathLike) -> str | bytes:
     if data.startswith((PDF, ZIP)):
         return data
     declared = EncodingDetector.find_declared_encoding(data, is_html=True) if data.lstrip()[:1] == b"<" else None
+    declared = None if declared in ("iso-8859-1", "latin1", "us-ascii") else declared  # browsers read Windows-1252
     text = UnicodeDammit(data, user_encodings=["utf-8", declared or "windows-1252"]).unicode_markup if data else ""
     start = (text or "")[:10_000].rstrip("\x00")
     if len(re.findall(r"[\x00-\x08\x0e-\x1a]", start)) > max(len(start) // 25, 2):

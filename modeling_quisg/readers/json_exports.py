@@ -8,7 +8,7 @@ from typing import Any
 
 import emoji
 
-from ..dialogue import Turn, as_turns
+from ..dialogue import UNSPOKEN_ROLES, Turn, as_turns
 from .files import read_content
 from .subtitles import join_fragments
 from .tables import find_columns
@@ -65,9 +65,9 @@ def _records(records: list[Record], path: Path) -> list[Turn]:
         return [_turn(r["author"].get("nickname") or r["author"]["name"], r["content"], r["timestamp"]) for r in spoken]
     if first.get("type") in ("message", "service") and "date" in first and ("from" in first or "action" in first):
         return [_telegram(record) for record in records if record["type"] == "message"]
-    if "role" in first and "content" in first and "speaker" not in first:
+    if "role" in first and "content" in first and not first.keys() & {"speaker", "author", "sender", "timestamp"}:
         return as_turns(records)
-    return [_record(record, number) for number, record in enumerate(records) if record]
+    return [_record(r, number) for number, r in enumerate(records) if r and r.get("role") not in UNSPOKEN_ROLES]
 
 
 def _turn(speaker: Any, text: Any, time: Any) -> Turn:
@@ -121,5 +121,5 @@ def _slack(messages: list[Record], path: Path) -> list[Turn]:
     return [
         _turn(names.get(m.get("user")) or m.get("username") or m.get("user") or m.get("bot_id"), text(m), m["ts"])
         for m in messages
-        if not m.get("subtype", "").startswith(("channel_", "group_"))
+        if not m.get("subtype", "").startswith(("channel_", "group_", "pinned_item", "tombstone", "unpinned_item"))
     ]

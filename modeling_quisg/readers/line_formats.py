@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..dialogue import Turn, parse_lines
@@ -22,8 +23,11 @@ _SAMPLE_LINES = 400
 
 def _whatsapp_speech(text: str) -> str:
     """iOS marks its notices and media with U+200E; Android puts media in angle brackets, in any language."""
-    if text.startswith("\u200e") or re.fullmatch(
-        r"<[^<>\n]*>|null|(?:This message was|You) deleted(?: this message)?\.?", text
+    text = re.sub(r"\A<[^<>\n]*>\n", "", text)  # a caption stays
+    if (
+        text.startswith("\u200e")
+        or re.search("\u200e\\w+ omitted$", text)
+        or re.fullmatch(r"<[^<>\n]*>|null|(?:This message was|You) deleted(?: this message)?\.?", text)
     ):
         return ""
     return text.removesuffix("<This message was edited>").rstrip(_MARKS + " ")
@@ -44,16 +48,20 @@ class Layout(NamedTuple):
     notice: str = "(?!)"
     speech: Callable[[str], str] = str
     in_fragments: bool = False
+    unnamed: str = "(?!)"  # opens a turn without a speaker, after a blank line
+    aside: str = "(?!)"  # no speech either, but the turn goes on below it
 
 
 _LAYOUTS = {
     "WhatsApp": Layout(
-        rf"\u200e?\[?{_WHATSAPP_STAMP}(?:\] (?:- )?|\s[-–]\s)(?P<speaker>[^:\"“]{{1,80}}):(?:\s|$)",
+        rf"\u200e?\[?{_WHATSAPP_STAMP}(?:\] (?:- )?|\s[-–]\s)"
+        r'(?P<speaker>(?:[^:"“”]|["“][^:"“”]{1,40}["”]){1,80}):(?:\s|$)',
         rf"\u200e?\[?{_WHATSAPP_STAMP}(?:\] |\s[-–]\s)",
         _whatsapp_speech,
     ),
     "Zoom chat": Layout(
-        rf"{_STAMP}\s{{1,4}}From\s{{1,4}}{_NAME}(?:\s{{1,4}}[Tt]o\s[^:]{{1,100}}?)?\s{{0,4}}:", speech=_zoom_speech
+        rf"{_STAMP}\s{{1,4}}From\s{{1,4}}{_NAME}(?:\s{{1,4}}[Tt]o\s(?:(?!\s[Tt]o\s)[^:]){{1,100}}?)?\s{{0,4}}:",
+        speech=_zoom_speech,
     ),
     "Zoom cloud chat": Layout(rf"{_STAMP}\t{_NAME}:\t", speech=_zoom_speech),
     "Zoom captions": Layout(rf"\[(?P<speaker>[^\]]{{1,80}})\] (?P<time>{_CLOCK})$", in_fragments=True),
@@ -61,10 +69,14 @@ _LAYOUTS = {
         rf"(?:\[?{_STAMP}\]?\s)?<{_NICK}>(?:\s|$)",
         rf"--- (?:Log|Day) |\[?{_STAMP}\]?\s{{1,2}}(?:-!-|\*{{1,3}}\s|-\S{{1,80}}- )",
     ),
-    "WeeChat": Layout(rf"(?={_DATE}){_STAMP}\t{_NICK}\t", rf"(?={_DATE}){_STAMP}\t\s?(?:-->|<--|--|=!=|\*|)\t"),
+    "WeeChat": Layout(
+        rf"(?={_DATE}){_STAMP}\t[@+%~&]?(?P<speaker>[\w\[\\`^{{|][^\t]{{0,80}})\t",
+        rf"(?={_DATE}){_STAMP}\t\s?(?:-->|<--|--|=!=|\*|)\t",
+    ),
     "Teams and Otter": Layout(
         rf"(?P<speaker>\S[^:\t]{{0,79}}?)(?:[ \u00a0]{{2,8}}|\t)(?P<time>{_CLOCK})$",
-        r"Transcribed by https://otter\.ai$|.{1,80} (?:started|stopped) transcription$",
+        unnamed=rf"(?P<speaker>)(?P<time>{_CLOCK})$",
+        aside=r"Transcribed by https://otter\.ai$|.{1,80} (?:started|stopped) transcription$",
     ),
 }
 
@@ -77,26 +89,27 @@ def read_lines(text: str) -> list[Turn] | None:
     def fit(layout: Layout) -> int:
         hits = [index for index, line in enumerate(sample) if re.match(layout.opening, line)]
         noticed = next((index for index, line in enumerate(sample) if re.match(layout.notice, line)), len(sample))
-        # Lines pasted from another app do not make the file one of its exports.
+        # Lines pasted from another app do not make the file one of its exports. One label may be a title.
         above = parse_lines("\n".join(split_head(sample[: min([*hits, noticed])])))
-        return 0 if any(turn.speaker for turn in above) else len(hits)
+        return 0 if sum(turn.speaker is not None for turn in above) >= min(2, len(hits)) else len(hits)
 
     best = max(_LAYOUTS.values(), key=fit)
     return _read(lines, best) if fit(best) else None
 
 
 def _read(lines: list[str], layout: Layout) -> list[Turn]:
-    opening, notice = re.compile(layout.opening), re.compile(layout.notice)
+    opening, unnamed, notice, aside = map(re.compile, (layout.opening, layout.unnamed, layout.notice, layout.aside))
     head: list[str] = []
     current, opened = head, []
-    for line in lines:
-        if match := opening.match(line):
+    for before, line in pairwise(["", *lines]):
+        if match := opening.match(line) or (opened and not before and unnamed.match(line)):
             current = [line[match.end() :].strip()]
-            opened.append((re.sub(f"[{_MARKS}]", "", match["speaker"]).lstrip("~").strip(), current, match["time"]))
+            name = re.sub(f"[{_MARKS}]", "", match["speaker"]).lstrip("~").strip()
+            opened.append((name or None, current, match["time"]))
         elif notice.match(line):
             current = []  # with any further lines of the notice
-        elif line.strip():
+        elif line.strip() and not aside.match(line):
             current.append(line.strip())
     turns = [Turn(speaker, layout.speech("\n".join(parts).strip()), time) for speaker, parts, time in opened]
-    narration = Turn(None, "\n".join(split_head(head)))
+    narration = Turn(None, "\n".join(split_head(head, before_turns=True)))
     return [narration, *(join_fragments(turns) if layout.in_fragments else turns)]

@@ -1,6 +1,8 @@
 """HTML and Markdown to plain text: a line for each block, with list marks, and " | " between cells."""
 
 import re
+from html import escape
+from typing import Any
 
 from bs4 import BeautifulSoup, NavigableString, Tag
 from markdown_it import MarkdownIt
@@ -10,12 +12,15 @@ _BLOCKS = set(
     "header hr li main ol p pre section summary table tr ul".split()
 )
 _NOT_CONTENT = set("aside footer head iframe nav noscript script select style svg template title".split())
-_FURNITURE = re.compile(
-    r"(?:(?:site|page|main|top|global|left|right)[-_]?)?(?:nav|navbar|navigation|menu|sidebar|footer|breadcrumbs?|"
-    r"contentinfo|complementary|cookies?)(?:[-_]{0,2}(?:banner|bar|consent|container|links|notice|wrapper))?",
-    re.IGNORECASE,
+_CONTAINERS = {"div", "form", "header", "ol", "section", "ul"}
+_FURNITURE = set(
+    "breadcrumb breadcrumbs complementary contentinfo cookie cookies footer menu nav navbar navigation sidebar".split()
 )
-_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:.*\n){0,100}?(?:---|\.\.\.)\n")
+_ABOUT_THE_PAGE = {"content", "has", "no", "policy", "with"}  # "has-sidebar" wraps the content, and is no sidebar
+_INLINE_MARKUP = re.compile(
+    r"<!--|</?(?:a|b|br|code|details|div|em|h[1-6]|i|img|kbd|li|ol|p|span|strong|su[bp]|summary|t[dhr]|table|tbody|thead|u|ul)[\s/>]"
+)
+_FRONT_MATTER = re.compile(r"\A---\n(?:#.*\n|\n){0,9}[\w-]+:.*\n(?:.*\n){0,100}?(?:---|\.\.\.)\n")
 _MARKDOWN = re.compile(
     r"^#{1,6} \S|^[=-]{3,} *$|\]\(\S|^\[[^\]\n]{1,80}\]: |(\*\*|__)\w.{0,200}?\1|^[| :]*-{3}[| :-]{0,400}\|", re.M
 )
@@ -25,12 +30,26 @@ def markdown_text(text: str) -> str:
     """Text with no sign of Markdown is returned as it is."""
     if not _MARKDOWN.search(text):
         return text
-    renderer = MarkdownIt("commonmark", {"breaks": False}).enable(["table", "strikethrough"])
+    renderer = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    for rule in ("html_inline", "html_block"):
+        renderer.add_render_rule(rule, _html_or_placeholder)
     return html_text(renderer.render(_FRONT_MATTER.sub("", text)))
+
+
+def _html_or_placeholder(renderer: object, tokens: Any, index: int, *unused: object) -> str:
+    """In a help page, "<your order number>" is meant to be read."""
+    content = tokens[index].content
+    return content if _INLINE_MARKUP.match(content.lstrip()) else escape(content)
 
 
 def html_text(html: str) -> str:
     page = BeautifulSoup(html, "lxml")
+    for tag in page.find_all(_is_furniture):
+        tag.extract()
+    for items in page.find_all("ol"):
+        first = str(items.get("start", ""))
+        for number, item in enumerate(items.find_all("li", recursive=False), int(first) if first.isdecimal() else 1):
+            item["number"] = f"{number}."
     articles = page.find_all("article")
     main = page.find("main") or page.find(None, {"role": "main"}) or (articles[0] if len(articles) == 1 else None)
     parts: list[str] = []
@@ -42,19 +61,26 @@ def html_text(html: str) -> str:
             parts.append(node)
         elif type(node) is NavigableString:  # not a comment or a doctype
             parts.append(node if in_pre else re.sub(r"\s+", " ", node))
-        elif isinstance(node, Tag) and not _is_furniture(node, inside_main=main is not None):
+        elif isinstance(node, Tag):
             is_cell = node.name in ("td", "th") and not node.find(["table", "h1", "h2", "h3"], recursive=False)
             edge = "" if node.name not in _BLOCKS else " " if in_cell else "\n"
-            parts.append(edge + ("\0" if node.name == "li" else ""))
+            parts.append(edge + (f"{node.get('number', '-')}\0" if node.name == "li" else ""))
             stack.append((" | " if is_cell and node.find_next_sibling(["td", "th"]) else edge, False, False))
             stack += [(child, in_cell or is_cell, in_pre or node.name == "pre") for child in reversed(node.contents)]
-    text = re.sub(r"\0[\s\0]*", "- ", "".join(parts))
+    text = re.sub(r"\0\s*", " ", "".join(parts))
     return "\n".join(line for raw in text.split("\n") if (line := " ".join(raw.split())))
 
 
-def _is_furniture(tag: Tag, inside_main: bool) -> bool:
-    if tag.name in ("html", "body"):
+def _is_furniture(tag: Tag) -> bool:
+    """Navigation and the like, by its tag or by the words of its role, class or id."""
+    if tag.name not in _CONTAINERS:
+        return tag.name in _NOT_CONTENT
+    labels = (
+        str(label).lower() for label in (tag.get("role"), tag.get("id"), *tag.get_attribute_list("class")) if label
+    )
+    words = [set(re.split(r"[-_]+", label)) for label in labels]
+    if not any(own & _FURNITURE and not own & _ABOUT_THE_PAGE for own in words):
         return False
-    # A section of the page may well have the id "cookies" or "menu". Outside a main part, we cannot tell.
-    labels = [tag.get("role"), *tag.get_attribute_list("class"), None if inside_main else tag.get("id")]
-    return tag.name in _NOT_CONTENT or any(_FURNITURE.fullmatch(str(label)) for label in labels if label)
+    # The page's own section on cookies, or a wrapper around the content, is not furniture.
+    is_section = str(tag.get("id")).lower() in ("cookies", "menu") and tag.find(["h2", "h3"])
+    return not (is_section or tag.find(["main", "h1"]))

@@ -6,7 +6,7 @@ from collections import Counter
 from ..dialogue import Turn, parse_lines
 
 _HEAD_FIELD = re.compile(
-    r"[*_]{0,2}(?:agenda|apologies|attendees|date|duration|location|meeting|participants|present|subject|time|title|topic)"
+    r"[*_]{0,2}(?:agenda|apologies|attendees|date|duration|location|meeting|organi[sz]er|participants|present|subject|time|title|topic)"
     r"[*_]{0,2} ?:",
     re.IGNORECASE,
 )
@@ -17,25 +17,37 @@ _HEAD_LINES = 12
 _LONGEST_TITLE = 120
 
 
-def split_head(lines: list[str]) -> list[str]:
-    """The lines without a leading title, its underline, and fields such as `Date:` with their lists."""
-    if "Transcript" in (head := [line.strip("#* ") for line in lines[:_HEAD_LINES]]):
-        end = head.index("Transcript")
-        if "Attendees" in head[:end]:
-            return lines[end + 1 :]
+def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
+    """The lines without a leading title, its underline, and fields such as `Date:` with their lists.
+
+    `before_turns` says that no line here is a turn, so that the first is a title even if it has a colon.
+    """
+    head = [line.strip().strip("#* ") for line in lines[:_HEAD_LINES]]
+    if "Transcript" in head and "Attendees" in head[: head.index("Transcript")]:
+        return lines[head.index("Transcript") + 1 :]
+    first, second, *_ = [*filter(None, head), "", ""]
+    announced = re.fullmatch(r"[=-]{3,}", second) or first.endswith("- Transcript")
+    announced = (
+        announced or before_turns or (_HEAD_FIELD.match(second) and not first.endswith((*".!?",)) and ": " not in first)
+    )
     in_field = False
-    for index, line in enumerate(lines):
-        line = line.strip()
+    for index, line in enumerate(map(str.strip, lines)):
         in_field = bool(_HEAD_FIELD.match(line)) or (in_field and line[:2] in ("- ", "* ", "• "))
-        is_title = len(line) <= _LONGEST_TITLE and not re.search(r":(?:\*\*)?(?:\s|$)|:[^\W\d]|[.!?)\]]$", line)
-        is_title &= index < _HEAD_LINES and not _MEET_CLOCK.fullmatch(line)
+        reads_as_title = not re.search(
+            r":(?:\*\*)?(?:\s|$)|:[^\W\d]|：|[.!?)\]。]$", line
+        ) and not _MEET_CLOCK.fullmatch(line)
+        is_title = (
+            index < _HEAD_LINES
+            and len(line) <= _LONGEST_TITLE
+            and (reads_as_title or (announced and head[index] == first))
+        )
         if line and not (in_field or is_title or line.startswith("# ")):
             return lines[index:]
     return []
 
 
 def read_plain(text: str) -> list[Turn]:
-    lines = _label_bare_names([line.strip() for line in text.split("\n") if not _MEET_NOTICE.match(line)])
+    lines = _label_bare_names([line.rstrip() for line in text.split("\n") if not _MEET_NOTICE.match(line)])
     body = "\n".join(split_head(lines))
     if re.search(r"^\*\*.{1,80}(?::\*\*|\*\*:)", body, re.MULTILINE):  # Markdown, with its escapes
         body = re.sub(r"\\([-.!#()\[\]*_+=<>])", r"\1", body)
@@ -54,11 +66,13 @@ def _label_bare_names(lines: list[str]) -> list[str]:
     recurring = {line for line, count in counts.items() if count > 1}
     if sum(counts[name] for name in recurring) <= sum(": " in line[:40] for line in lines) or not recurring:
         return lines
-    before, after = ["", *lines], [*lines[1:], ""]
-    return [
-        f"{line}:" if line in recurring or (line in counts and not before[i] and after[i][:1].isalnum()) else line
-        for i, line in enumerate(lines)
-    ]
+    labelled, awaits_text = [], False
+    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        # The line below a name is speech, however much a "Yes" may look like a name.
+        is_name = not awaits_text and (line in recurring or (line in counts and not before and after[:1].isalnum()))
+        labelled.append(f"{line}:" if is_name else line)
+        awaits_text = is_name or (awaits_text and not line)
+    return labelled
 
 
 def _with_clock_lines(turns: list[Turn]) -> list[Turn]:

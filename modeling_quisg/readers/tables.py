@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable
 from io import StringIO
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..dialogue import Turn
+from ..dialogue import Turn, parse_lines
 from .files import MAX_FILE_BYTES
+from .line_formats import read_lines
+from .plain import split_head
 
 # Best first.
 _SPEAKER = ("speaker", "speakername", "name", "author", "sender", "from", "participant", "user", "role")
@@ -36,7 +38,13 @@ def read_table(text: str) -> list[Turn] | None:
     for start, line in enumerate(islice(StringIO(text), _HEADER_WITHIN)):
         for delimiter in ",;\t|":
             header = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            if columns := find_columns(header):
+            if (columns := find_columns(header)) and ": " not in line:
+                above = "".join(islice(StringIO(text), start))
+                if (
+                    read_lines(above)
+                    or sum(bool(t.speaker) for t in parse_lines("\n".join(split_head(above.split("\n"))))) > 1
+                ):
+                    return None  # somebody said these words
                 return _read(text, start + 1, delimiter, header, columns)
     return None
 
@@ -44,7 +52,10 @@ def read_table(text: str) -> list[Turn] | None:
 def _read(text: str, skipped: int, delimiter: str, header: list[str], columns: Columns) -> list[Turn]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
     lines = (line.rstrip(" \n") + "\n" for line in islice(StringIO(text), skipped, None))
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    # Tables that people type, or that come from a document, use quotation marks only as such: "Soon" is no date.
+    typed = delimiter == "|" or (delimiter == "\t" and re.search(r'\t"[^"\t\n]*"[^"\t\n]', text))
+    quoting: Any = csv.QUOTE_NONE if typed else csv.QUOTE_MINIMAL
+    rows = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     turns = []
     try:
         for raw in rows:

@@ -1,6 +1,7 @@
 """The model's output for a question to ranked, distinct answers with their probabilities."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from .configuration_extractive import RankingConfig
 from .dialogue import Turn
+from .layout import Kind
 from .scoring import f1_table, normalise
 
 _MOST_CANDIDATES = 64
@@ -53,7 +55,26 @@ def decode(config: RankingConfig, turns: Sequence[Turn], arrays: dict[str, np.nd
     best_window = arrays["answer_logits"].argmax()
     signals = (arrays["answer_logits"][best_window], -arrays["no_answer_logits"][best_window], math.log(windows), 1)
     evidence = np.unique(arrays["turn_ids"][arrays["key_mask"]]).tolist() if "key_mask" in arrays else []
-    return Reading(turns, rank(found, config.overlap_weight), evidence, tuple(map(float, signals)))
+    ranked = rank(found, config.overlap_weight)
+    ranked = [c._replace(turn=_telling_turn(c.turn, turns, arrays)) if c.start is None else c for c in ranked]
+    return Reading(turns, ranked, evidence, tuple(map(float, signals)))
+
+
+def _telling_turn(turn: int, turns: Sequence[Turn], arrays: dict[str, np.ndarray]) -> int:
+    """The turn to show for a speaker: the model's, unless another of theirs has clearly more of the question's words.
+
+    The public sets label a speaker answer at any of that speaker's turns, so the model learns who better than where.
+    """
+    ids, kinds = arrays["input_ids"], arrays["token_kinds"]
+    asked = (kinds == Kind.WORD) & arrays["span_edges"][..., 1] & np.isin(ids, ids[kinds == Kind.QUESTION])
+    shared = set(zip(arrays["turn_ids"][asked].tolist(), ids[asked].tolist(), strict=True))
+    spread = Counter(token for _, token in shared)
+    fit: dict[int, float] = defaultdict(float, {turn: 0.0})
+    for other, token in sorted(shared):
+        if turns[other].speaker == turns[turn].speaker:
+            fit[other] += 1 / spread[token]  # a word that only this turn has counts 1
+    best = max(fit, key=lambda other: fit[other])
+    return best if fit[best] - fit[turn] >= 1 else turn
 
 
 def rank(found: Sequence[Candidate], overlap_weight: float) -> list[Candidate]:

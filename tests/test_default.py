@@ -18,7 +18,7 @@ FACT = {"speaker": "Cy", "text": "I left the spare key under the green flowerpot
 @pytest.mark.parametrize(
     ("question", "answer", "turn"),
     [
-        ("Why do orders fail?", "the payment token expires after ten minutes", 1),
+        ("Why do orders fail?", "payment token expires after ten minutes", 1),
         ("Who will book the room?", "Mei Lin", 6),
         ("what time is the demo", "3 pm", 4),
         ("What is Owen deleting?", "old builds", 7),

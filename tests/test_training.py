@@ -156,6 +156,14 @@ def test_calibration_recovers_known_rates():
     assert results(config, overconfident)[0]["score"] == pytest.approx(0.8 * 0.5, abs=0.03)
 
 
+def test_calibration_does_not_learn_that_long_texts_have_answers():
+    config, turns = QuISGConfig(), [Turn("Ana", "cake")]
+    examples = [Example(str(i), "What?", turns, [Answer("cake", 0, 0)] * (i % 4 > 0)) for i in range(100)]
+    readings = [Reading(turns, [Candidate("cake", 0, 0, 4, 0.9, 0.9)], [], (0.0, 0, i % 2, 1)) for i in range(100)]
+    calibrate(config, [(examples, readings)])
+    assert config.answerable_weights[2] == 0
+
+
 def test_the_metric_joins_on_ids_and_misses_nothing():
     references = [{"id": "a", "answers": ["blue room"], "turns": [2]}, {"id": "b", "answers": [], "turns": []}]
     predictions = [{"id": "b", "answer": "", "evidence": []}, {"id": "a", "answer": "room", "evidence": [0, 1]}]

@@ -11,6 +11,7 @@ from ..scoring import best_match
 from .examples import Example
 from .grounded_formats import GroundedExample
 
+_LENGTH = 2  # the place of log(windows) among a reading's signals
 RIGHT_F1 = 0.5  # an answer counts as right from this F1
 
 
@@ -28,7 +29,15 @@ def calibrate(
                 if example.golds:
                     f1 = best_match(best.text, example.golds)[1]
                     right.append((score_signals(best), f1 >= RIGHT_F1, weight))
-    config.answerable_weights = _logistic_fit(answerable, config.answerable_weights)
+    weights = _logistic_fit(answerable, config.answerable_weights)
+    if weights[_LENGTH] > 0:
+        # More windows give more false leads, never a better one. A positive weight only says that the longer texts
+        # came from a set without unanswerable questions, and would make the model abstain on short ones.
+        def blank(values: Sequence[float]) -> list[float]:
+            return [0.0 if place == _LENGTH else value for place, value in enumerate(values)]
+
+        weights = _logistic_fit([(blank(own), label, share) for own, label, share in answerable], blank(config.answerable_weights))
+    config.answerable_weights = weights
     config.score_weights = _logistic_fit(right, config.score_weights)
 
 

@@ -56,8 +56,9 @@ def run_card(
     data = [[source.name, len(examples), _credit(source)] for source, examples in train_sets]
     recipe = {name: getattr(run if hasattr(run, name) else args, name) for name in _SETTINGS}
     recipe["repeat"] = {source.name: source.repeat for source, _ in train_sets}
+    origin = (f"`{base}`" if base else "another model") + " and an earlier run's delta" * bool(run.initial_delta)
     sections = [
-        f"## Training\n\nFrom {f'`{base}`' if base else 'another model'}. Expect it to work on text like its data.",
+        f"## Training\n\nFrom {origin}. Expect it to work on text like its data.",
         _table(["data", "examples", "credit and licence"], data),
         f"```json\n{json.dumps(recipe, indent=2)}\n```",
         *(["## Results", _table(["data", "split", "examples", "scores"], rows)] if rows else []),

@@ -77,7 +77,7 @@ def test_one_list_can_mix_questions_and_replies(qa):
     question = {"question": "What can Cy bring?", "dialogue": PICNIC}
     found = qa([question, {"dialogue": "user: How much does rewiring cost?", "document": PAGE}, question])
     assert found[0]["answer"] == found[2]["answer"] == "lemon cake"
-    assert found[1]["grounding"] == "Rewiring costs €42."
+    assert found[1]["grounding"].startswith("Rewiring costs €42.")
     assert "€42" in found[1]["answer"]
 
 

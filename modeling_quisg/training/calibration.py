@@ -36,7 +36,9 @@ def calibrate(
         def blank(values: Sequence[float]) -> list[float]:
             return [0.0 if place == _LENGTH else value for place, value in enumerate(values)]
 
-        weights = _logistic_fit([(blank(own), label, share) for own, label, share in answerable], blank(config.answerable_weights))
+        weights = _logistic_fit(
+            [(blank(own), label, share) for own, label, share in answerable], blank(config.answerable_weights)
+        )
     config.answerable_weights = weights
     config.score_weights = _logistic_fit(right, config.score_weights)
 

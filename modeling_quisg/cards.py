@@ -70,7 +70,7 @@ def make_card(model_type: str, sections: Sequence[str] = (), **metadata: Any) ->
 
 def join_cards(model_type: str, cards: Sequence[str]) -> str:
     """One card that holds the cards of a model's parts."""
-    parsed = [ModelCard(card) for card in cards]
+    parsed: list[Any] = [ModelCard(card) for card in cards]
     return make_card(
         model_type,
         [card.text.strip() for card in parsed],

@@ -100,7 +100,8 @@ def read_lines(text: str) -> list[Turn] | None:
 def _read(lines: list[str], layout: Layout) -> list[Turn]:
     opening, unnamed, notice, aside = map(re.compile, (layout.opening, layout.unnamed, layout.notice, layout.aside))
     head: list[str] = []
-    current, opened = head, []
+    opened: list[tuple[str | None, list[str], str]] = []
+    current = head
     for before, line in pairwise(["", *lines]):
         if match := opening.match(line) or (opened and not before and unnamed.match(line)):
             current = [line[match.end() :].strip()]

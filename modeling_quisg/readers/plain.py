@@ -26,7 +26,7 @@ def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
     if "Transcript" in head and "Attendees" in head[: head.index("Transcript")]:
         return lines[head.index("Transcript") + 1 :]
     first, second, *_ = [*filter(None, head), "", ""]
-    announced = re.fullmatch(r"[=-]{3,}", second) or first.endswith("- Transcript")
+    announced: object = re.fullmatch(r"[=-]{3,}", second) or first.endswith("- Transcript")
     announced = (
         announced or before_turns or (_HEAD_FIELD.match(second) and not first.endswith((*".!?",)) and ": " not in first)
     )

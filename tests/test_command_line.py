@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from tiny import PAGE
 
 from dialogue_qa import main
 from modeling_quisg.terminal import show_answer
@@ -41,16 +40,15 @@ def test_the_surest_file_answers_and_is_named(tmp_path, capsys):
     assert f"said by Ana, at 09:30, in {files[1]}" in capsys.readouterr().out
 
 
-def test_questions_and_messages_come_from_standard_input(tmp_path, capsys, monkeypatch):
+def test_questions_and_messages_come_from_standard_input(capsys, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("Who will book the room?\n\n"))
     main(["ask", STANDUP, "--json"])
     assert [result["answer"] for result in printed_json(capsys)] == ["Mei Lin"]
-    (tmp_path / "page.txt").write_text(PAGE, encoding="utf-8")
-    monkeypatch.setattr(sys, "stdin", io.StringIO("How much does rewiring cost?\nHow long does a new shade take?"))
-    main(["reply", str(tmp_path / "page.txt"), "--json"])
+    monkeypatch.setattr(sys, "stdin", io.StringIO("How much is a new battery?\nHow long do I have to return a light?"))
+    main(["reply", str(ROOT / "examples/returns.md"), "--json"])
     first, second = printed_json(capsys)
-    assert first["grounding"].startswith("Rewiring costs €42.") and "€42" in first["answer"]
-    assert second["message"] == "How long does a new shade take?"
+    assert first["grounding"] == "New battery | €15"
+    assert "30 days" in second["grounding"]
 
 
 def test_control_characters_do_not_reach_the_terminal():

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from tiny import PAGE, PICNIC, small_talk
+from tiny import PICNIC, small_talk
 from transformers import pipeline
 
-from modeling_quisg import DEFAULT_MODEL
+from modeling_quisg import DEFAULT_MODEL, read_document
 from modeling_quisg.faithfulness import unsupported
 
 ROOT = Path(__file__).parents[1]
@@ -75,10 +75,11 @@ def test_dtype_and_device_reach_the_part_and_a_question_loads_only_its_own():
 
 def test_one_list_can_mix_questions_and_replies(qa):
     question = {"question": "What can Cy bring?", "dialogue": PICNIC}
-    found = qa([question, {"dialogue": "user: How much does rewiring cost?", "document": PAGE}, question])
+    page = read_document(ROOT / "examples/returns.md")
+    found = qa([question, {"dialogue": "user: How much is a new battery?", "document": page}, question])
     assert found[0]["answer"] == found[2]["answer"] == "lemon cake"
-    assert found[1]["grounding"].startswith("Rewiring costs €42.")
-    assert "€42" in found[1]["answer"]
+    assert found[1]["grounding"] == "New battery | €15"
+    assert "€15" in found[1]["answer"]
 
 
 def test_a_fee_and_a_link_that_the_page_lacks_are_not_invented(qa):

@@ -123,6 +123,8 @@ class Preprocessor(WindowMaker):
         if len(name) > 1:
             columns["span_edges"][0, 0] = columns["span_edges"][len(name) - 2, 1] = True
         columns["span_edges"][len(name) : -1] = text.edges[piece.start : piece.end]
+        if piece.end < len(text):  # an answer that starts here might be clipped, and the next window has it whole
+            columns["span_edges"][-1 - self.config.overlap_for(None) :, 0] = False
         columns["offsets"][len(name) : -1] = text.offsets[piece.start : piece.end]
         return columns
 

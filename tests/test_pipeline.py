@@ -60,6 +60,14 @@ def test_overlapping_windows_give_no_duplicates(tiny_model, tokenizer):
     assert len({(result["turn"], result["start"], result["end"]) for result in found}) == len(found) > 5
 
 
+def test_no_answer_can_start_where_a_window_s_end_might_clip_it(tiny_qa):
+    inputs = tiny_qa.model.prepare_inputs(tiny_qa.tokenizer, question=QUESTION, context="room " * 1200)
+    can_start, offsets = inputs["span_edges"][..., 0], inputs["offsets"]
+    assert sorted(offsets[..., 0][can_start].tolist()) == list(range(0, 5 * 1200, 5))
+    for row in range(len(offsets) - 1):
+        assert offsets[row, :, 1].max() - offsets[row, can_start[row], 0].max() >= 5 * 64
+
+
 def test_spare_slots_stay_empty(tiny_qa):
     assert {result["answer"] for result in tiny_qa(question=QUESTION, dialogue="A: ok", top_k=50, **FORCED)} == {
         "A",

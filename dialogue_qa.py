@@ -21,13 +21,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     reply.add_argument("document", metavar="DOCUMENT")
     reply.add_argument("-m", "--message", action="append", default=[], help="may be given several times")
 
+    demo = commands.add_parser("demo", help="serve a page, to this machine only, for questions and replies")
+    demo.add_argument("--port", type=int, help="by default, the first free one from 7860")
+
     publish = commands.add_parser("publish", help="upload a model's weights, tokenizer, code and card to the Hub")
     publish.add_argument("repo", metavar="REPO", help="such as your-name/dialogue-qa")
     publish.add_argument("--public", action="store_true", help="let anyone see the repository")
 
     for command in (ask, reply):
+        command.add_argument("--read-all", action="store_true", help="read all of a long file, not its likeliest parts")
         command.add_argument("--json", action="store_true", help="print one JSON object on a line for each result")
-    for command in (ask, reply, publish):
+    for command in (ask, reply, demo, publish):
         command.add_argument("--model", metavar="FOLDER", help="a saved model; by default, the shipped one")
     args = parser.parse_args(argv)
     try:

@@ -117,6 +117,7 @@ def check_options(options: Mapping[str, Any]) -> dict[str, Any]:
         "max_answer_len": (_is_count, "a whole number of tokens from 1"),
         "batch_size": (_is_count, "a whole number from 1"),
         "handle_impossible_answer": (lambda value: isinstance(value, bool), "True or False"),
+        "read_all": (lambda value: isinstance(value, bool), "True or False"),
         "no_answer_threshold": (lambda value: isinstance(value, int | float) and 0 <= value <= 1, "from 0 to 1"),
     }
     for name, value in options.items():

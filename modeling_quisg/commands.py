@@ -1,12 +1,12 @@
 """What the `dialogue-qa` command does. Its arguments are in `dialogue_qa.py`."""
 
+import importlib.util
 import json
 import logging
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
 import huggingface_hub.utils
 import transformers
@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
     transformers.logging.disable_progress_bar()
     huggingface_hub.utils.enable_progress_bars()  # the first download does take a while
     try:
-        {"ask": _ask, "reply": _reply, "publish": _publish}[args.command](args)
+        {"ask": _ask, "reply": _reply, "demo": _demo, "publish": _publish}[args.command](args)
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (OSError, ValueError, HTTPError) as error:
@@ -54,9 +54,9 @@ def _typed(prompt: str) -> Iterator[str]:
             yield line
 
 
-def _print(result: dict[str, Any], as_json: bool, shown: str) -> None:
+def _print(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    tqdm.write(json.dumps(result) if as_json else shown.encode(encoding, "replace").decode(encoding), sys.stdout)
+    tqdm.write(text.encode(encoding, "replace").decode(encoding), sys.stdout)
     sys.stdout.flush()
 
 
@@ -75,16 +75,17 @@ def _ask(args: Namespace) -> None:
     qa = _load(args.model)
     for questions in [given] if given else ([question] for question in _typed("Question (Ctrl-D to stop): ")):
         with tqdm(total=len(questions) * len(dialogues), desc="Reading", leave=False, disable=None) as progress:
-            streams = [qa(question=iter(questions), dialogue=turns) for turns in dialogues.values()]
+            streams = [
+                qa(question=iter(questions), dialogue=turns, read_all=args.read_all) for turns in dialogues.values()
+            ]
             for question, *results in zip(questions, *streams, strict=True):
                 found = [(result, file) for result, file in zip(results, dialogues, strict=True) if result["answer"]]
                 # That no file answers is only as sure as the least sure of them.
                 silent = min(results, key=lambda result: result["score"]), None
                 result, file = max(found, key=lambda pair: pair[0]["score"], default=silent)
                 result = {"question": question, "file": file, **result}
-                _print(
-                    result, args.json, show_answer(result, dialogues.get(file, []), len(dialogues) > 1, _in_colour())
-                )
+                turns, several = dialogues.get(file, []), len(dialogues) > 1
+                _print(json.dumps(result) if args.json else show_answer(result, turns, several, _in_colour()))
                 progress.update(len(dialogues))
 
 
@@ -92,9 +93,22 @@ def _reply(args: Namespace) -> None:
     document, qa, history = read_document(args.document), _load(args.model), []
     for message in args.message or _typed("You (Ctrl-D to stop): "):
         history.append({"role": "user", "content": message})
-        result = qa(dialogue=history, document=document)
+        result = qa(dialogue=history, document=document, read_all=args.read_all)
         history.append({"role": "assistant", "content": result["answer"]})
-        _print({"message": message, **result}, args.json, show_reply(result, _in_colour()))
+        _print(json.dumps({"message": message, **result}) if args.json else show_reply(result, _in_colour()))
+
+
+def _demo(args: Namespace) -> None:
+    if not importlib.util.find_spec("gradio"):
+        raise ValueError('the page needs Gradio: run `pip install ".[demo]"` in the checkout.')
+    from .demo import launch
+
+    qa = _load(args.model)
+    if hasattr(qa.model, "part"):
+        qa.model.part("qa")  # so that the first download shows its progress here
+    page = launch(qa, args.port)
+    print(f"Open {page.local_url} (Ctrl-C to stop)", flush=True)
+    page.block_thread()
 
 
 def _publish(args: Namespace) -> None:

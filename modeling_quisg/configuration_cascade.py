@@ -29,7 +29,7 @@ class CascadeConfig(CheckpointConfig):
         "selector_config": SubConfigSpec(EnsembleConfig),
         "generator_config": SubConfigSpec(AutoConfig, "bart"),
     }
-    choices = {"generator_reads": ("span", "span+heading", "span+neighbours", "document")}
+    choices = {"generator_reads": ("span", "span+header", "span+heading", "span+neighbours", "document")}
 
     selector_config: Any = None
     generator_config: Any = None

@@ -9,7 +9,7 @@ from .checkpoints import CheckpointConfig
 
 # Encoders whose layers we can run one by one on any subset of tokens: BERT's block, with absolute positions.
 PRUNABLE_ENCODERS = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
-_WINDOW_RESERVE = 32  # special tokens and a speaker's name
+_FRAME_TOKENS, _NAME_TOKENS = 6, 26  # what the special tokens of a window, and a speaker's name, can take
 
 
 class RankingConfig(CheckpointConfig):
@@ -33,6 +33,12 @@ class ExtractiveConfig(RankingConfig):
     max_question_tokens: int = 128
     max_answer_len: int = 64
     max_windows: int = 32
+
+    # A long text is searched, and its likeliest windows are read in rounds of these sizes; `None` reads all of it
+    search_rounds: list[int] | tuple[int, ...] | None = None
+    search_from_tokens: int = 2000
+    search_window_tokens: int = 256
+    search_confidence: float = 0.75
 
     # Inside the encoder; the layers count from 1, and `None` switches the step off
     hint_after_layer: int | None = None
@@ -58,9 +64,14 @@ class ExtractiveConfig(RankingConfig):
             )
 
     @property
+    def least_room(self) -> int:
+        """The tokens that a window has for the text beside the longest question."""
+        return self.window_tokens - self.max_question_tokens - _FRAME_TOKENS
+
+    @property
     def longest_overlap(self) -> int:
         """The overlap that still lets windows advance beside the longest question."""
-        return (self.window_tokens - self.max_question_tokens - _WINDOW_RESERVE) * 3 // 4
+        return (self.least_room - _NAME_TOKENS) * 3 // 4
 
     def overlap_for(self, max_answer_len: int | None) -> int:
         """The overlap at which every answer of that length lies whole in some window."""

@@ -14,6 +14,9 @@ class BiaffineConfig(ExtractiveConfig):
     biaffine: bool = True
     history_tokens: int = 72
     n_best: int = 20
+    matcher_model: str | None = None
+    matcher_revision: str | None = None
+    matcher_config: dict | None = None  # filled in from `matcher_model`
 
     max_question_tokens: int = 256
     max_answer_len: int = 96

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,16 +30,23 @@ class Candidate(NamedTuple):
 
 @dataclass
 class Reading:
-    """All that the model made of one question. `signals` are what `config.answerable_weights` weigh."""
+    """All that the model made of one question."""
 
     turns: Sequence[Turn]
     candidates: list[Candidate] = field(default_factory=list)
     evidence: list[int] = field(default_factory=list)
-    signals: tuple[float, ...] = ()
+    best_window: tuple[float, ...] = ()  # its log odds of an answer, by its spans and by the no-answer head
+    windows: float = 0  # how many were read
+    mass: float = -math.inf  # the log of what the candidates' probabilities were divided by
+
+    @property
+    def signals(self) -> tuple[float, ...]:
+        """What `config.answerable_weights` weigh."""
+        return *self.best_window, math.log(self.windows), 1.0
 
 
-def decode(config: RankingConfig, turns: Sequence[Turn], arrays: dict[str, np.ndarray], windows: int) -> Reading:
-    """Decode one question from its rows of the model's inputs and outputs. `windows` is how many the dialogue has."""
+def decode(config: RankingConfig, turns: Sequence[Turn], arrays: dict[str, np.ndarray]) -> Reading:
+    """Decode one question from its rows of the model's inputs and outputs."""
     log_probs = arrays["span_log_probs"]
     order = np.argsort(-log_probs, axis=None, kind="stable")[:_MOST_CANDIDATES]
     found = []
@@ -52,29 +59,44 @@ def decode(config: RankingConfig, turns: Sequence[Turn], arrays: dict[str, np.nd
                 found.append(Candidate(turns[turn].speaker or "", turn, None, None, probability))
             else:
                 found.append(Candidate(turns[turn].text[start:end], turn, start, end, probability))
-    best_window = arrays["answer_logits"].argmax()
-    signals = (arrays["answer_logits"][best_window], -arrays["no_answer_logits"][best_window], math.log(windows), 1)
+    odds = arrays["answer_logits"]
+    best_window = float(odds.max()), -float(arrays["no_answer_logits"][odds.argmax()])
     evidence = np.unique(arrays["turn_ids"][arrays["key_mask"]]).tolist() if "key_mask" in arrays else []
     ranked = rank(found, config.overlap_weight)
-    ranked = [c._replace(turn=_telling_turn(c.turn, turns, arrays)) if c.start is None else c for c in ranked]
-    return Reading(turns, ranked, evidence, tuple(map(float, signals)))
+    fits = _question_words_by_turn(arrays)
+    ranked = [c._replace(turn=_telling_turn(c.turn, turns, fits)) if c.start is None else c for c in ranked]
+    return Reading(turns, ranked, evidence, best_window, len(odds), float(np.logaddexp.reduce(odds)))
 
 
-def _telling_turn(turn: int, turns: Sequence[Turn], arrays: dict[str, np.ndarray]) -> int:
-    """The turn to show for a speaker: the model's, unless another of theirs has clearly more of the question's words.
+def merge(config: RankingConfig, *readings: Reading) -> Reading:
+    """Readings of different windows as one. Each scored its spans against "no answer", so they are on one scale."""
+    best = max(readings, key=lambda reading: reading.best_window)
+    mass = float(np.logaddexp.reduce([reading.mass for reading in readings]))
+    shares = [c._replace(probability=c.probability * math.exp(r.mass - mass)) for r in readings for c in r.candidates]
+    ranked = rank(shares, config.overlap_weight)[:_MOST_CANDIDATES]
+    return replace(best, candidates=ranked, windows=sum(reading.windows for reading in readings), mass=mass)
 
-    The public sets label a speaker answer at any of that speaker's turns, so the model learns who better than where.
-    """
+
+def _question_words_by_turn(arrays: dict[str, np.ndarray]) -> dict[int, float]:
+    """How many of the question's words each turn has. A word that only this turn has counts 1."""
     ids, kinds = arrays["input_ids"], arrays["token_kinds"]
     asked = (kinds == Kind.WORD) & arrays["span_edges"][..., 1] & np.isin(ids, ids[kinds == Kind.QUESTION])
     shared = set(zip(arrays["turn_ids"][asked].tolist(), ids[asked].tolist(), strict=True))
     spread = Counter(token for _, token in shared)
-    fit: dict[int, float] = defaultdict(float, {turn: 0.0})
-    for other, token in sorted(shared):
-        if turns[other].speaker == turns[turn].speaker:
-            fit[other] += 1 / spread[token]  # a word that only this turn has counts 1
-    best = max(fit, key=lambda other: fit[other])
-    return best if fit[best] - fit[turn] >= 1 else turn
+    fits: dict[int, float] = defaultdict(float)
+    for turn, token in sorted(shared):
+        fits[turn] += 1 / spread[token]
+    return dict(fits)
+
+
+def _telling_turn(turn: int, turns: Sequence[Turn], fits: dict[int, float]) -> int:
+    """The turn to show for a speaker: the model's, unless another of theirs has clearly more of the question's words.
+
+    The public sets label a speaker answer at any of that speaker's turns, so the model learns who better than where.
+    """
+    theirs = {turn: 0.0} | {other: fit for other, fit in fits.items() if turns[other].speaker == turns[turn].speaker}
+    best = max(theirs, key=lambda other: theirs[other])
+    return best if theirs[best] - theirs[turn] >= 1 else turn
 
 
 def rank(found: Sequence[Candidate], overlap_weight: float) -> list[Candidate]:
@@ -112,6 +134,11 @@ def _probability(weights: Sequence[float], signals: Sequence[float]) -> float:
     return 0.5 + 0.5 * math.tanh(float(np.dot(weights, signals)) / 2)
 
 
+def confidence(config: RankingConfig, reading: Reading) -> float:
+    """The probability that the first candidate is right."""
+    return results(config, reading, handle_impossible_answer=False)[0]["score"] if reading.candidates else 0.0
+
+
 def results(
     config: RankingConfig,
     reading: Reading,
@@ -144,16 +171,10 @@ def results(
     return found
 
 
-def grounding_results(config: RankingConfig, reading: Reading, **ranking: Any) -> list[dict[str, Any]]:
-    """Results for a document. Until a generator writes a reply, the answer is the passage itself."""
-    return [{**result, "grounding": result["answer"]} for result in results_for("context", config, reading, **ranking)]
-
-
 def results_for(form: str, config: RankingConfig, reading: Reading, **ranking: Any) -> list[dict[str, Any]]:
-    """Results with the keys of that form of call."""
-    if form == "document":
-        return grounding_results(config, reading, **ranking)
+    """Results with the keys of that form of call. Until a generator writes a reply, the answer is the passage."""
     found = results(config, reading, **ranking)
-    return (
-        found if form == "dialogue" else [{key: r[key] for key in ("answer", "score", "start", "end")} for r in found]
-    )
+    if form == "dialogue":
+        return found
+    found = [{key: result[key] for key in ("answer", "score", "start", "end")} for result in found]
+    return [result | {"grounding": result["answer"]} for result in found] if form == "document" else found

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .dialogue import as_turns, parse_lines
 from .phrases import Span, cut_phrases, is_heading, trim
 
 _AGENTS = {"agent", "assistant", "bot", "support", "support agent", "chatbot", "operator"}
 _USERS = {"user", "customer", "client", "human", "visitor"}
+_MAX_SENTENCE_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,21 @@ class Document:
     @cached_property
     def headings(self) -> list[bool]:
         return [is_heading(self.text, span) for span in self.phrases]
+
+    @cached_property
+    def sentences(self) -> tuple[list[Span], np.ndarray]:
+        """The phrases joined into sentences, rows and headings, and the number of the one that each phrase is in."""
+        spans: list[Span] = []
+        numbers = []
+        for start, end in self.phrases:
+            first, last = spans[-1] if spans else (0, 0)
+            runs_on = spans and self.text[last - 1] not in ".!?" and "\n" not in self.text[last:start]
+            if runs_on and end - first <= _MAX_SENTENCE_CHARACTERS:
+                spans[-1] = first, end
+            else:
+                spans.append((start, end))
+            numbers.append(len(spans) - 1)
+        return spans, np.array(numbers, int)
 
     def section_of(self, span: Span) -> tuple[Span | None, Span]:
         """The heading at or above the span, and all from there to the first heading after the span."""

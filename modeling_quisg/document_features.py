@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from transformers import PreTrainedTokenizerBase
 
 from .configuration_selector import BiaffineConfig
 from .decoding import Reading, decode, rank
@@ -11,6 +12,7 @@ from .dialogue import Turn
 from .document import Document, Message
 from .history import history_ids
 from .layout import Kind, WindowMaker, blank_columns, join_columns
+from .meaning_hints import MEANING_HINTS, Embed, MeaningIndex
 from .phrase_hints import HINTS, PhraseIndex
 from .tokens import Tokens
 from .windows import Piece, cut_windows
@@ -24,7 +26,11 @@ class TokenisedDocument:
 
     document: Document
     texts: list[Tokens]
-    index: PhraseIndex
+    indexes: list[PhraseIndex | MeaningIndex]
+
+    @property
+    def length(self) -> int:
+        return sum(map(len, self.texts))
 
 
 @dataclass
@@ -41,14 +47,20 @@ class DocumentPreprocessor(WindowMaker):
 
     config: BiaffineConfig
 
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: BiaffineConfig, embed: Embed | None = None) -> None:
+        super().__init__(tokenizer, config)
+        self.embed = embed
+
     def tokenise(self, document: Document) -> TokenisedDocument:
         texts = self.encoder.encode([document.text[start:end] for start, end in document.phrases])
-        return TokenisedDocument(document, texts, PhraseIndex(document))
+        meanings = [MeaningIndex(document, self.embed)] if self.embed and texts else []
+        return TokenisedDocument(document, texts, [PhraseIndex(document), *meanings])
 
     def query(self, history: Sequence[Message], source: TokenisedDocument) -> DocumentQuery:
         ids = history_ids(self.encoder, history, self.config.history_tokens, self.config.max_question_tokens)
         head = self._columns(np.array([*self.encoder.opening, *ids, *self.encoder.middle]), Kind.QUESTION)
-        return DocumentQuery(source, head, source.index.hints(history) if source.texts else np.zeros(0))
+        hints = np.hstack([index.hints(history) for index in source.indexes]) if source.texts else np.zeros(0)
+        return DocumentQuery(source, head, hints)
 
     def windows(
         self, query: DocumentQuery, size: int | None = None, max_answer_len: int | None = None
@@ -59,6 +71,12 @@ class DocumentPreprocessor(WindowMaker):
         return cut_windows(
             lengths, [0] * len(lengths), min(size or room, room), self.config.overlap_for(max_answer_len)
         )
+
+    def search(self, query: DocumentQuery, max_answer_len: int | None = None) -> tuple[list[list[Piece]], np.ndarray]:
+        """Short windows that cover the document, and their numbers, by how well their best phrase fits the history."""
+        windows = self.windows(query, self.search_size(self.config.overlap_for(max_answer_len)), max_answer_len)
+        fit = query.hints @ np.concatenate([index.search_weights for index in query.source.indexes])
+        return windows, np.argsort([-fit[w[0].turn : w[-1].turn + 1].max() for w in windows], kind="stable")
 
     def features(self, query: DocumentQuery, window: Sequence[Piece]) -> dict[str, np.ndarray]:
         """The arrays of one window. `layout.py` says what each holds."""
@@ -79,10 +97,10 @@ class DocumentPreprocessor(WindowMaker):
         features["token_type_ids"][-1] = self.encoder.second_type
         return features
 
-    def decode(self, query: DocumentQuery, arrays: dict[str, np.ndarray], windows: int) -> Reading:
+    def decode(self, query: DocumentQuery, arrays: dict[str, np.ndarray]) -> Reading:
         """The n best distinct spans, with probabilities that sum to 1. All offsets count into the whole document."""
         whole = [Turn(None, query.source.document.text)] * len(query.source.texts)
-        reading = decode(self.config, whole, arrays, windows)
+        reading = decode(self.config, whole, arrays)
         best = sorted(reading.candidates, key=lambda candidate: -candidate.probability)[: self.config.n_best]
         total = sum(candidate.probability for candidate in best)
         shares = [candidate._replace(probability=candidate.probability / total) for candidate in best]
@@ -90,4 +108,5 @@ class DocumentPreprocessor(WindowMaker):
         return reading
 
     def _columns(self, ids: np.ndarray, kind: Kind, phrase: int = -1) -> dict[str, np.ndarray]:
-        return blank_columns(ids, np.full(len(ids), kind), phrase) | {"hints": np.zeros((len(ids), HINTS), np.float32)}
+        hints = np.zeros((len(ids), HINTS + MEANING_HINTS * bool(self.embed)), np.float32)
+        return blank_columns(ids, np.full(len(ids), kind), phrase) | {"hints": hints}

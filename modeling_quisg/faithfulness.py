@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
+from .search import stem
+
 _LINK = r"(?<![\w.+-])[\w.+-]{1,200}(?:@|://|\.[a-z]{2,}\b)[^\s<>*|]{0,2000}"
 _NUMBER = r"(?:\p{Sc} ?)?\d(?:\d|[.,:/](?=\d)|-(?=\d{3})|(?<=\d{3})-(?=\d))*(?: ?(?:%|\p{Sc}(?! ?\d)))?"
 _TERM = regex.compile(rf"{_LINK}|{_NUMBER}|[\p{{L}}\p{{M}}]+")
 _SHORT_FORM = re.compile(r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b", re.IGNORECASE)
-_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|s|e|y)$")
 # Words that state a fact as a number does.
 _FACT_WORDS = frozenset(
     """
@@ -50,10 +51,6 @@ def _terms(text: str) -> Iterator[tuple[str, bool]]:
         yield regex.sub(r"^(\d.*)(\p{Sc})$", r"\2\1", term), is_name
 
 
-def _stem(word: str) -> str:
-    return _ENDING.sub("", word.lower())
-
-
 def unsupported(reply: str, sources: Iterable[str], topic: str = "") -> list[str]:
     """The numbers, amounts, dates, links and names of `reply` that no source holds, and its off-topic words.
 
@@ -62,13 +59,13 @@ def unsupported(reply: str, sources: Iterable[str], topic: str = "") -> list[str
     written = {term for source in sources for term, _ in _terms(source)}
     facts = {term.lower() for term in written}
     facts |= {regex.sub(r"\p{Sc}", "", term) for term in facts} | {f"{term}s" for term in facts if term.isalpha()}
-    stems = {_stem(word) for word in (*written, *_FREE_WORDS, *re.findall(r"\w+", topic))}
+    stems = {stem(word) for word in (*written, *_FREE_WORDS, *re.findall(r"\w+", topic))}
 
     def supported(term: str, is_name: bool) -> bool:
         if is_name and term.lower() in _FREE_WORDS:  # "May" and "Will" are not "may" and "will"
             return term in written
         is_fact = is_name or not term.isalpha() or term.lower() in _FACT_WORDS
-        return term.lower() in facts if is_fact else _stem(term) in stems
+        return term.lower() in facts if is_fact else stem(term) in stems
 
     return [term for term, is_name in _terms(reply) if not supported(term, is_name)]
 

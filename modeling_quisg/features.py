@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from .configuration_qa import QuISGConfig
 from .decoding import Reading, decode
 from .dialogue import Turn
 from .layout import Kind, WindowMaker, blank_columns, join_columns
+from .search import WindowIndex
 from .similarity import embed, similar_turns
 from .speakers import Mention, Roster, stanza_mentions
 from .tokens import Tokens
@@ -34,6 +36,21 @@ class TokenisedDialogue:
     roster: Roster
     note_mentions: dict[int, list[Mention]] = field(default_factory=dict)
     embeddings: torch.Tensor | None = None
+    searchable: dict[tuple[int, int], tuple[list[list[Piece]], WindowIndex]] = field(default_factory=dict)
+
+    @cached_property
+    def length(self) -> int:
+        return sum(map(len, self.texts))
+
+    def cut(self, size: int, overlap: int) -> list[list[Piece]]:
+        overheads = [len(self.names[turn.speaker]) + 1 for turn in self.turns]
+        return cut_windows([len(text) for text in self.texts], overheads, size, overlap)
+
+    def speech(self, piece: Piece) -> tuple[int, str]:
+        """The number of the piece's speaker, or -1, and its text."""
+        text = self.texts[piece.turn]
+        start, end = text.tidy_offsets[piece.start, 0], text.tidy_offsets[piece.end - 1, 1]
+        return self.roster.numbers.get(self.turns[piece.turn].speaker or "", -1), text.tidy[start:end]
 
 
 @dataclass
@@ -41,6 +58,7 @@ class Query:
     """A question about a dialogue. `head` is how each of its windows begins: `[CLS] question [SEP]`."""
 
     source: TokenisedDialogue
+    topic: str  # the question without the speakers' names
     head: dict[str, np.ndarray]
     mentions: list[Mention]  # in tokens of the window
     key_turns: list[int] | None  # given only when chosen by similarity
@@ -73,19 +91,27 @@ class Preprocessor(WindowMaker):
         match = _INTERROGATIVE.search(question)
         first, last = (match and tokens.covering(*match.span())) or (0, 0)
         kinds[shift + first : shift + last + 1] = Kind.INTERROGATIVE
-        mentions = [Mention(m.start + shift, m.end + shift, m.person) for m in self._mentions(tokens, dialogue.roster)]
-        return Query(dialogue, _columns(ids, kinds), mentions, self._similar_turns(question, dialogue))
+        named, topic = self._mentions(tokens, dialogue.roster), list(question)
+        for mention in named:
+            start, end = tokens.offsets[mention.start, 0], tokens.offsets[mention.end - 1, 1]
+            topic[start:end] = " " * (end - start)
+        mentions = [Mention(m.start + shift, m.end + shift, m.person) for m in named]
+        return Query(dialogue, "".join(topic), _columns(ids, kinds), mentions, self._similar_turns(question, dialogue))
 
     def windows(self, query: Query, size: int | None = None, max_answer_len: int | None = None) -> list[list[Piece]]:
         """Windows that cover the dialogue, of `size` dialogue tokens or as many as fit beside the question."""
-        dialogue = query.source
         room = self.config.window_tokens - len(query.head["input_ids"])
-        return cut_windows(
-            [len(text) for text in dialogue.texts],
-            [len(dialogue.names[turn.speaker]) + 1 for turn in dialogue.turns],
-            min(size or room, room),
-            self.config.overlap_for(max_answer_len),
-        )
+        return query.source.cut(min(size or room, room), self.config.overlap_for(max_answer_len))
+
+    def search(self, query: Query, max_answer_len: int | None = None) -> tuple[list[list[Piece]], np.ndarray]:
+        """Short windows that cover the dialogue, and their numbers from the likeliest to hold the answer."""
+        dialogue, overlap = query.source, self.config.overlap_for(max_answer_len)
+        shape = self.search_size(overlap), overlap
+        if shape not in dialogue.searchable:
+            windows = dialogue.cut(*shape)
+            dialogue.searchable[shape] = windows, WindowIndex(map(dialogue.speech, window) for window in windows)
+        windows, index = dialogue.searchable[shape]
+        return windows, index.order(query.topic, {mention.person for mention in query.mentions})
 
     def features(self, query: Query, window: Sequence[Piece]) -> dict[str, np.ndarray]:
         """The arrays of one window. `layout.py` says what each holds."""
@@ -108,8 +134,8 @@ class Preprocessor(WindowMaker):
             features["key_mask"] = np.isin(features["turn_ids"], query.key_turns)
         return features
 
-    def decode(self, query: Query, arrays: dict[str, np.ndarray], windows: int) -> Reading:
-        return decode(self.config, query.source.turns, arrays, windows)
+    def decode(self, query: Query, arrays: dict[str, np.ndarray]) -> Reading:
+        return decode(self.config, query.source.turns, arrays)
 
     def _turn_columns(self, dialogue: TokenisedDialogue, piece: Piece) -> dict[str, np.ndarray]:
         speaker, text = dialogue.turns[piece.turn].speaker, dialogue.texts[piece.turn]

@@ -58,11 +58,15 @@ def join_columns(parts: Sequence[dict[str, np.ndarray]], second_type: int) -> di
 
 
 class WindowMaker:
-    """The base of the two preprocessors. Each adds `tokenise`, `query`, `windows`, `features` and `decode`."""
+    """The base of both preprocessors. Each adds `tokenise`, `query`, `windows`, `search`, `features` and `decode`."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: ExtractiveConfig) -> None:
         self.encoder = text_encoder(tokenizer)
         self.config = config
+
+    def search_size(self, overlap: int) -> int:
+        """The size of the windows that are searched. They are cut once, so they fit beside the longest question."""
+        return min(max(self.config.search_window_tokens, 2 * overlap), self.config.least_room)
 
     def collate(self, questions: Sequence[Sequence[dict[str, np.ndarray]]]) -> Batch:
         """Pad the window features of several questions into one batch."""

@@ -8,10 +8,10 @@ from typing import Any, Self
 import torch
 from transformers import AutoModelForSeq2SeqLM, PreTrainedModel, PreTrainedTokenizerBase
 
-from .answering import DEFAULT_BATCH_SIZE
+from .answering import ReadOptions
 from .arguments import Request
 from .configuration_cascade import CascadeConfig
-from .decoding import grounding_results
+from .decoding import results_for
 from .faithfulness import choose_reply
 from .generation import generate
 from .modeling_ensemble import CompositeModel, EnsembleForSpanSelection, ResultsOutput
@@ -78,15 +78,14 @@ class CascadeForResponseGeneration(CompositeModel):
         self,
         tokenizer: PreTrainedTokenizerBase,
         requests: Iterable[Request],
-        batch_size: int = DEFAULT_BATCH_SIZE,
-        max_answer_len: int | None = None,
-        **ranking: Any,
+        **options: Any,
     ) -> Iterator[list[dict[str, Any]]]:
         """For each request, a result for each of the best passages, without repeating a reply."""
-        requests, copies = tee(requests)
-        pairs = zip(self.selector.read(None, copies, batch_size, max_answer_len), requests, strict=True)
+        how, ranking = ReadOptions.split(options)
+        batch_size, (requests, copies) = how.batch_size, tee(requests)
+        pairs = zip(self.selector.read(None, copies, how), requests, strict=True)
         while batch := list(islice(pairs, batch_size)):
-            found = [grounding_results(self.selector.config, reading, **ranking) for reading, _ in batch]
+            found = [results_for("document", self.selector.config, reading, **ranking) for reading, _ in batch]
             jobs = []
             for (reading, request), results in zip(batch, found, strict=True):
                 for place, result in enumerate(result for result in results if result["grounding"]):

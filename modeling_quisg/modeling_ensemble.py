@@ -12,12 +12,12 @@ from torch import nn
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 from transformers.utils import ModelOutput
 
-from .answering import DEFAULT_BATCH_SIZE
+from .answering import ReadOptions
 from .arguments import Request, parse_call
 from .checkpoints import CheckpointModel
 from .configuration_ensemble import EnsembleConfig
 from .configuration_selector import BiaffineConfig
-from .decoding import Reading, grounding_results, rank
+from .decoding import Reading, rank, results_for
 from .modeling_selector import BiaffineForSpanSelection
 
 _TOKENIZER_FILE = "member_{}_tokenizer.json"
@@ -82,26 +82,29 @@ class EnsembleForSpanSelection(CompositeModel):
         self,
         tokenizer: PreTrainedTokenizerBase | None,
         requests: Iterable[Request],
-        batch_size: int = DEFAULT_BATCH_SIZE,
-        max_answer_len: int | None = None,
+        options: ReadOptions = ReadOptions(),
     ) -> Iterator[Reading]:
         """The union of the members' n-best lists for each request. They use their own tokenizers, not `tokenizer`."""
         prior = np.array(self.config.member_f1, float)
         prior /= prior.sum()
         streams = zip(self.members, self.tokenizers, tee(requests, len(self.members)), strict=True)
-        for readings in zip(*(m.read(own, copy, batch_size, max_answer_len) for m, own, copy in streams), strict=True):
+        for readings in zip(*(m.read(own, copy, options) for m, own, copy in streams), strict=True):
             weighted = [
                 candidate._replace(probability=float(weight * candidate.probability))
                 for weight, reading in zip(prior, readings, strict=True)
                 for candidate in reading.candidates
             ]
-            signals = tuple((prior @ np.array([reading.signals for reading in readings])).tolist())
-            yield replace(readings[0], candidates=rank(weighted, self.config.overlap_weight), signals=signals)
+            yield replace(
+                readings[0],
+                candidates=rank(weighted, self.config.overlap_weight),
+                best_window=tuple((prior @ np.array([reading.best_window for reading in readings])).tolist()),
+                windows=float(np.prod(np.array([reading.windows for reading in readings]) ** prior)),
+            )
 
     def forward(self, tokenizer: PreTrainedTokenizerBase, requests: Sequence[Request], **options: Any) -> ResultsOutput:
         """`options` are the pipeline's `top_k`, `handle_impossible_answer` and `no_answer_threshold`."""
         return ResultsOutput(
-            results=[grounding_results(self.config, r, **options) for r in self.read(tokenizer, requests)]
+            results=[results_for("document", self.config, r, **options) for r in self.read(tokenizer, requests)]
         )
 
     def write_tokenizers(self, folder: Path) -> None:

@@ -18,7 +18,7 @@ from transformers import (
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
-from .answering import DEFAULT_BATCH_SIZE, read
+from .answering import ReadOptions, read
 from .arguments import Request, parse_call, require_form
 from .checkpoints import CheckpointModel
 from .configuration_extractive import ExtractiveConfig
@@ -75,6 +75,7 @@ class ExtractiveModel(CheckpointModel):
         self.reader = WindowEncoder(config, base, hints, prune=True)
         self.span_head = SpanHead(width, pair_width)
         self.no_answer_head = ZeroLinear(width, 1)
+        self.prepared: dict[Any, Any] = {}  # the texts read last, tokenised
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -104,10 +105,14 @@ class ExtractiveModel(CheckpointModel):
         # A parent config hands its attention setting down, and an encoder left with none stops masking its padding.
         attention = loaded.config._attn_implementation
         config = cls.config_class(encoder_config=loaded.config, attn_implementation=attention, **(options or {}))
-        model = cls(config, loaded.base_model)  # type: ignore[call-arg]  # subclasses fill in the rest
+        model = cls._over(config, loaded.base_model, loading)
         if isinstance(getattr(loaded, "qa_outputs", None), nn.Linear):
             model.span_head.qa_outputs.load_state_dict(loaded.qa_outputs.state_dict())
         return model.eval()
+
+    @classmethod
+    def _over(cls, config: Any, base: PreTrainedModel, loading: dict[str, Any]) -> Self:
+        return cls(config, base)  # type: ignore[call-arg]  # subclasses fill in the rest
 
     def set_base_dtype(self, dtype: torch.dtype) -> Self:
         """Cast the encoder and leave the heads, which gives what loading with this `dtype` gives."""
@@ -131,16 +136,12 @@ class ExtractiveModel(CheckpointModel):
         return BatchEncoding(preprocessor.collate(questions)).to(self.device)
 
     def read(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        requests: Iterable[Request],
-        batch_size: int = DEFAULT_BATCH_SIZE,
-        max_answer_len: int | None = None,
+        self, tokenizer: PreTrainedTokenizerBase, requests: Iterable[Request], options: ReadOptions = ReadOptions()
     ) -> Iterator[Reading]:
         """The ranked candidates of each request, whatever the length of its text."""
         if not self.config.trained:
             raise ValueError(f"The heads of this {type(self).__name__} are untrained. Train it with run_qa.py first.")
-        return read(self, self.preprocessor(tokenizer), require_form(requests, self), batch_size, max_answer_len)
+        return read(self, self.preprocessor(tokenizer), require_form(requests, self), options)
 
     def forward(
         self,

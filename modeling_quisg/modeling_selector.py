@@ -1,14 +1,18 @@
 """The span selector of Daheim et al. (2021): the passage of a document that the agent's next turn rests on."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from .checkpoints import hub_options
 from .configuration_selector import BiaffineConfig
 from .document_features import DocumentPreprocessor
 from .heads import IMPOSSIBLE, span_loss
 from .layout import Batch
+from .matcher import Matcher
+from .meaning_hints import MEANING_HINTS
 from .modeling_extractive import ExtractiveModel, Window
 from .phrase_hints import HINTS
 
@@ -20,12 +24,26 @@ class BiaffineForSpanSelection(ExtractiveModel):
     config: BiaffineConfig
     forms = ("document",)
 
-    def __init__(self, config: BiaffineConfig, base: PreTrainedModel | None = None) -> None:
-        super().__init__(config, base, hints=HINTS, pair_width=config.pair_width if config.biaffine else 0)
+    def __init__(
+        self, config: BiaffineConfig, base: PreTrainedModel | None = None, matcher: Matcher | None = None
+    ) -> None:
+        hints = HINTS + MEANING_HINTS * bool(config.matcher_config)
+        super().__init__(config, base, hints, pair_width=config.pair_width if config.biaffine else 0)
+        self.matcher = matcher or (Matcher(config.matcher_config) if config.matcher_config else None)
         self.post_init()
 
+    @classmethod
+    def _over(cls, config: Any, base: PreTrainedModel, loading: dict[str, Any]) -> Any:
+        if not config.matcher_model:
+            return cls(config, base)
+        if not config.hint_after_layer:
+            raise ValueError("`matcher_model` speaks through the hints, so it needs a `hint_after_layer`.")
+        matcher = Matcher.from_base(config.matcher_model, revision=config.matcher_revision, **hub_options(loading))
+        config.matcher_config = matcher.settings
+        return cls(config, base, matcher)
+
     def preprocessor(self, tokenizer: PreTrainedTokenizerBase) -> DocumentPreprocessor:
-        return DocumentPreprocessor(tokenizer, self.config)
+        return DocumentPreprocessor(tokenizer, self.config, self.matcher)
 
     def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
         valid = super()._valid_spans(batch, row, kept, max_length)

@@ -27,6 +27,9 @@ def _stems(text: str) -> set[str]:
 class PhraseIndex:
     """Word overlap between any text and each phrase of a document, with rare words counting most."""
 
+    # What each hint counts for in searching a long document: the request's words, and following the latest reply.
+    search_weights = (0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0.3, 0.3, 0.3, 0.3, 0, 0)
+
     def __init__(self, document: Document) -> None:
         texts = [document.text[start:end] for start, end in document.phrases]
         self._places: dict[str, list[int]] = defaultdict(list)

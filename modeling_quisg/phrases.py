@@ -43,6 +43,16 @@ def _is_row(line: str) -> bool:
     return "|" in line or "\t" in line.strip()
 
 
+def table_header(text: str, start: int) -> str:
+    """The first row of the table that has a later row at `start`, or else nothing."""
+    end, rows = text.find("\n", start), []
+    end = len(text) if end < 0 else end
+    while end > 0 and _is_row(line := text[text.rfind("\n", 0, end) + 1 : end]):
+        rows.append(line)
+        end -= len(line) + 1
+    return rows[-1].strip() if len(rows) > 1 else ""
+
+
 def _blocks(text: str) -> list[Span]:
     """Lines without their list marks; a line that was only wrapped is joined to the one before."""
     blocks: list[Span] = []

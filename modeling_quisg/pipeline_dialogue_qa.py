@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import Pipeline
 
-from .answering import DEFAULT_BATCH_SIZE
+from .answering import ReadOptions
 from .arguments import INPUT_KEYS, Call, Request, check_options, parse_call
 from .decoding import results_for
 from .saving import save_with_tokenizer
@@ -49,23 +49,16 @@ class DialogueQAPipeline(Pipeline):
     def preprocess(self, input_: Any, **named: Any) -> Call:
         return parse_call(input_, **named)
 
-    def _forward(
-        self,
-        requests: Iterable[Request],
-        batch_size: int = DEFAULT_BATCH_SIZE,
-        max_answer_len: int | None = None,
-        **ranking: Any,
-    ) -> Iterator[Results]:
+    def _forward(self, requests: Iterable[Request], **options: Any) -> Iterator[Results]:
         """Give each run of questions, and each run of replies, to the model that serves it."""
+        how, ranking = ReadOptions.split(options)
         for part, run in groupby(requests, lambda request: "reply" if request.form == "document" else "qa"):
             model = self.model.part(part) if hasattr(self.model, "part") else self.model
             if hasattr(model, "reply"):
-                yield from model.reply(self.tokenizer, run, batch_size, max_answer_len, **ranking)
+                yield from model.reply(self.tokenizer, run, **options)
                 continue
             run, copies = tee(run)
-            for reading, request in zip(
-                model.read(self.tokenizer, run, batch_size, max_answer_len), copies, strict=True
-            ):
+            for reading, request in zip(model.read(self.tokenizer, run, how), copies, strict=True):
                 yield results_for(request.form, model.config, reading, **ranking)
 
     def postprocess(self, model_outputs: Results, top_k: int = 1) -> Any:

@@ -11,7 +11,7 @@ from .configuration_cascade import CascadeConfig
 from .decoding import Candidate
 from .document import Document, Message
 from .history import history_ids
-from .phrases import Span
+from .phrases import Span, table_header
 from .tokens import text_encoder
 
 _MAX_TITLE_TOKENS = 48
@@ -76,6 +76,8 @@ class Prompter:
             before = text[max(start - count * _LONGEST_WORD, 0) : start].split()[-count:]
             after = text[end : end + count * _LONGEST_WORD].split()[:count]
             return " ".join([*before, "//", text[start:end], "//", *after])
+        if reads == "span+header" and (header := table_header(text, start)):
+            return f"{header} // {text[start:end]}"
         return text if reads == "document" else text[start:end]
 
     def _ids(self, turn: Grounded, span: Span) -> list[int]:

@@ -26,7 +26,7 @@ def test_overlapping_answers_support_each_other():
 
 
 def test_the_threshold_decides_when_to_abstain():
-    reading = Reading([Turn("Ana", "Oslo")], candidates(("Oslo", 0.5)), [0], signals=(-1.0, 0, 0, 1))
+    reading = Reading([Turn("Ana", "Oslo")], candidates(("Oslo", 0.5)), [0], (-1.0, 0), windows=1)
 
     def ask(**options):
         return [

@@ -151,7 +151,7 @@ def test_calibration_recovers_known_rates():
     examples = [
         Example(str(i), "What?", turns, [Answer(rng.choice(["cake", "pie"]), 0, 0)] * (i % 5 > 0)) for i in range(1000)
     ]
-    overconfident = Reading(turns, [Candidate("cake", 0, 0, 4, 0.99, 0.99)], [], (6.0, 0, 0, 1))
+    overconfident = Reading(turns, [Candidate("cake", 0, 0, 4, 0.99, 0.99)], [], (6.0, 0), 1)
     calibrate(config, [(examples, [overconfident] * 1000)])
     assert results(config, overconfident)[0]["score"] == pytest.approx(0.8 * 0.5, abs=0.03)
 
@@ -159,7 +159,7 @@ def test_calibration_recovers_known_rates():
 def test_calibration_does_not_learn_that_long_texts_have_answers():
     config, turns = QuISGConfig(), [Turn("Ana", "cake")]
     examples = [Example(str(i), "What?", turns, [Answer("cake", 0, 0)] * (i % 4 > 0)) for i in range(100)]
-    readings = [Reading(turns, [Candidate("cake", 0, 0, 4, 0.9, 0.9)], [], (0.0, 0, i % 2, 1)) for i in range(100)]
+    readings = [Reading(turns, [Candidate("cake", 0, 0, 4, 0.9, 0.9)], [], (0.0, 0), 1 + i % 2) for i in range(100)]
     calibrate(config, [(examples, readings)])
     assert config.answerable_weights[2] == 0
 

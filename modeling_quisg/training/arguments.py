@@ -40,7 +40,7 @@ class RunArguments:
     train_data: list[str] = _several("Sources: names of public sets, files, hf://NAME, or JSON objects with options.")
     eval_data: list[str] = _several("Sources to evaluate on.")
     predict_data: list[str] = _several("Sources to predict, and to score if they have labels.")
-    data_dir: str | None = _flag(None, "Where relative paths start, and where to look for public sets before fetching.")
+    data_dir: str | None = _flag(None, "Where relative paths start, unless with ./, and where public sets may lie.")
 
 
 @dataclass

@@ -58,7 +58,7 @@ def read_records(data: str, split: str, data_dir: str | None) -> Any:
         return records_of(content)
     if data.startswith("hf://"):
         return datasets.load_dataset(data.removeprefix("hf://"), split={"dev": "validation"}.get(split, split))
-    path = Path(data_dir or "", data)
+    path = Path(data) if data.startswith("./") else Path(data_dir or "", data)
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist. A source is a file, hf://NAME, molweni-a or in {[*PUBLIC]}.")
     if path.is_dir():

@@ -1,5 +1,6 @@
 """Agent turns with the passage that they rest on, from doc2dial's files or from users' own help pages."""
 
+import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -96,6 +97,17 @@ def _find(text: str, grounding: str | None, start: int | None, place: str) -> Sp
     if start < 0 or not grounding.strip() or not text.startswith(grounding, start):
         raise ValueError(f"{place}: the grounding {grounding[:60]!r} does not match the page's text.")
     return trim(text, (start, start + len(grounding)))
+
+
+def with_neighbours(example: GroundedExample, rng: random.Random) -> GroundedExample:
+    """The gold span with up to two phrases more on each side, as a selector often gives it."""
+    if example.span is None:
+        return example
+    (start, end), phrases = example.span, example.document.phrases
+    starts = [start, *(a for a, _ in reversed(phrases) if a < start)]
+    ends = [end, *(b for _, b in phrases if b > end)]
+    before, after = rng.choice([(0, 1), (1, 0), (0, 2), (2, 0), (1, 1)])
+    return replace(example, span=(starts[: before + 1][-1], ends[: after + 1][-1]))
 
 
 def without_gold_section(example: GroundedExample) -> GroundedExample:

@@ -22,6 +22,7 @@ def add_lora(model: PreTrainedModel, heads: Sequence[str], run: RunArguments, ar
         return any(part in heads for part in name.split("."))
 
     layers = {name: re.search(r"\.(\d+)\.", name) for name, x in model.named_modules() if isinstance(x, nn.Linear)}
+    layers = {name: number for name, number in layers.items() if not name.startswith("matcher.")}
     targets = [name for name, n in layers.items() if n and int(n[1]) + 1 >= run.lora_first_layer and not in_head(name)]
     if not targets:
         raise ValueError(f"`lora_first_layer` is {run.lora_first_layer}, and the base has no such layer.")

@@ -53,8 +53,7 @@ def load_span_model(run: SpanArguments) -> Loaded:
         trained.config.update(options)
         return trained, tokenizer
     trained.config.encoder_config.update(base_options)
-    settings = trained.config.settings() | options
-    model = type(trained)(trained.config_class(encoder_config=trained.config.encoder_config, **settings))
+    model = type(trained)(trained.config_class.from_dict(trained.config.to_dict() | options))
     try:
         model.load_state_dict(trained.state_dict())
     except RuntimeError as error:

@@ -9,7 +9,7 @@ import torch
 from ..generation import mixture_loss
 from ..modeling_cascade import CascadeForResponseGeneration
 from ..prompts import Grounded, Prompter
-from .grounded_formats import GroundedExample
+from .grounded_formats import GroundedExample, with_neighbours
 from .metrics import score_groundings, score_replies
 from .mixing import MixedSet
 from .sources import ExampleSet, Source
@@ -32,7 +32,7 @@ class ReplySet(MixedSet):
         self.predicted = predicted
 
     def draw(self, source: Source, example: GroundedExample, rng: random.Random) -> tuple[Grounded, str | None]:
-        turn = with_gold_span(example)
+        turn = with_gold_span(with_neighbours(example, rng) if rng.random() < source.widened else example)
         return turn._replace(spans=self.predicted.get(id(example), turn.spans)), example.reply
 
 
@@ -60,10 +60,10 @@ class ReplyTrainer(SetTrainer):
             own = self._from_gold_spans(share, size)
         else:
             requests, abstain = (example.request for example in share), not examples.source.force_answers
-            own = (
-                r[0]
-                for r in self.cascade.reply(self.processing_class, requests, size, handle_impossible_answer=abstain)
+            replies = self.cascade.reply(
+                self.processing_class, requests, batch_size=size, handle_impossible_answer=abstain
             )
+            own = (results[0] for results in replies)
         found = self.gather(own, examples)
         metrics = {} if self.gold_spans else score_groundings(examples.examples, found)
         return Predictions(found, metrics | score_replies(examples.examples, found))

@@ -39,6 +39,7 @@ class Source:
     follow_ups: bool = True
     own_phrases: float = 0.0
     uncovered: float = 0.0
+    widened: float = 0.0
 
     def __post_init__(self) -> None:
         self.name = self.name or Path(self.data).name.split(".")[0]

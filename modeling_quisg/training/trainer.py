@@ -8,6 +8,7 @@ from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 from transformers import ProgressCallback, Trainer, TrainerCallback
 
+from ..answering import ReadOptions
 from ..decoding import Reading, results_for
 from .metrics import score_groundings, score_questions
 from .mixing import MixedSet
@@ -123,6 +124,5 @@ class SpanTrainer(SetTrainer):
         if id(examples) in self._kept:
             return zip(share, self._kept[id(examples)], strict=True)
         requests = (example.request for example in share)
-        return zip(
-            share, self.model.read(self.processing_class, requests, self.args.per_device_eval_batch_size), strict=True
-        )
+        options = ReadOptions(self.args.per_device_eval_batch_size)
+        return zip(share, self.model.read(self.processing_class, requests, options), strict=True)

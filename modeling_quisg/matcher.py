@@ -1,0 +1,66 @@
+"""A frozen sentence encoder that tells the selector which sentences mean what a turn means, in whatever words."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import nn
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+
+from .encoder import without_pooler
+
+_MAX_TOKENS = 128  # the gist of a longer text; the selector itself reads all of it
+_BATCH = 16
+
+
+class Matcher(nn.Module):
+    """Its tokenizer is held among its weights, as bytes, so that it goes wherever they go."""
+
+    def __init__(self, settings: dict[str, Any], base: PreTrainedModel | None = None) -> None:
+        super().__init__()
+        config = AutoConfig.for_model(**settings["base"])
+        self.base = base or AutoModel.from_config(config, **without_pooler(config))
+        self.vocabulary = nn.Buffer(torch.zeros(settings["vocabulary_bytes"], dtype=torch.uint8))
+        self.settings = settings
+        self._tokenizer: Tokenizer | None = None
+
+    @classmethod
+    def from_base(cls, name: str, **loading: Any) -> Self:
+        """From a sentence encoder that was trained with mean pooling."""
+        config = AutoConfig.from_pretrained(name, **loading)
+        base = AutoModel.from_pretrained(
+            name, dtype=torch.float32, use_safetensors=True, **without_pooler(config), **loading
+        )
+        vocabulary = bytearray(AutoTokenizer.from_pretrained(name, **loading).backend_tokenizer.to_str(), "utf-8")
+        matcher = cls({"base": config.to_diff_dict(), "vocabulary_bytes": len(vocabulary)}, base)
+        matcher.vocabulary.copy_(torch.frombuffer(vocabulary, dtype=torch.uint8))
+        return matcher
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False).requires_grad_(False)
+
+    @torch.no_grad()
+    def forward(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors (texts, width)."""
+        tokenizer, vectors = self._ready_tokenizer(), np.zeros((len(texts), self.base.config.hidden_size), np.float32)
+        order = np.argsort([len(text) for text in texts], kind="stable")
+        for start in range(0, len(texts), _BATCH):
+            rows = order[start : start + _BATCH]
+            encoded = tokenizer.encode_batch([texts[row].encode(errors="replace").decode() for row in rows])
+            ids, mask = torch.tensor([[e.ids for e in encoded], [e.attention_mask for e in encoded]]).to(
+                self.base.device
+            )
+            states = self.base(input_ids=ids, attention_mask=mask)[0].float()
+            vectors[rows] = nn.functional.normalize((states * mask[..., None]).sum(1)).cpu().numpy()
+        return vectors
+
+    def _ready_tokenizer(self) -> Tokenizer:
+        if self._tokenizer is None:
+            tokenizer = Tokenizer.from_buffer(self.vocabulary.cpu().numpy().tobytes())
+            tokenizer.enable_truncation(_MAX_TOKENS)
+            tokenizer.enable_padding(pad_id=self.base.config.pad_token_id or 0)
+            tokenizer.encode_special_tokens = True
+            self._tokenizer = tokenizer
+        return self._tokenizer

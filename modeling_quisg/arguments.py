@@ -10,6 +10,7 @@ _USAGE = (
     'qa(question="Who ...?", dialogue=turns), qa(question="...", context=text) or qa(dialogue=turns, document=text)'
 )
 INPUT_KEYS = ("question", "dialogue", "context", "document", "title", "phrases")
+_MAX_REQUEST_CHARACTERS = 100_000
 Form = Literal["dialogue", "context", "document"]
 
 
@@ -80,11 +81,14 @@ def _request(item: Any, parsed: dict[int, Sequence[Turn]] | None = None) -> Requ
         if dialogue is None or question is not None or context is not None:
             raise ValueError("A `document` goes with a `dialogue` alone; the request is the dialogue's last turn.")
         source = as_document(document, item.get("title"), item.get("phrases"))
-        return Request(as_history(dialogue), source, "document")
+        history = as_history(dialogue)
+        _refuse_long(history[-1].text, "The latest turn")
+        return Request(history, source, "document")
     if question is None:
         raise ValueError(f"`question` is missing. For example: {_USAGE}.")
     if not isinstance(question, str):
         raise TypeError(f"`question` must be a string, not {type(question).__name__}.")
+    _refuse_long(question, "`question`")
     if not question.strip():
         raise ValueError('`question` is blank. Pass a question such as "Who will book the room?".')
     if (dialogue is None) == (context is None):
@@ -97,6 +101,12 @@ def _request(item: Any, parsed: dict[int, Sequence[Turn]] | None = None) -> Requ
     if id(dialogue) not in parsed:
         parsed[id(dialogue)] = as_turns(dialogue)
     return Request(question, parsed[id(dialogue)], "dialogue")
+
+
+def _refuse_long(request: str, name: str) -> None:
+    """Each model has a limit in tokens. This is past them all, and spares the tokenising."""
+    if len(request) > _MAX_REQUEST_CHARACTERS:
+        raise ValueError(f"{name} has {len(request):,} characters, far past the limit. Pass a sentence or two.")
 
 
 def require_form(requests: Iterable[Request], model: Any) -> Iterator[Request]:

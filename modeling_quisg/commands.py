@@ -43,6 +43,14 @@ def _load(folder: str | None) -> DialogueQAPipeline:
     return DialogueQAPipeline(model, AutoTokenizer.from_pretrained(folder or DEFAULT_MODEL, trust_remote_code=False))
 
 
+def _load_to_answer(folder: str | None) -> DialogueQAPipeline:
+    """In the device's fastest precision, which a default model takes by itself."""
+    qa = _load(folder)
+    if hasattr(qa.model, "set_base_dtype"):
+        qa.model.set_base_dtype()
+    return qa
+
+
 def _typed(prompt: str) -> Iterator[str]:
     """The lines of standard input that are not blank, prompted for if a person is typing."""
     while True:
@@ -72,7 +80,7 @@ def _ask(args: Namespace) -> None:
             if isinstance(content := read_content(args.questions), bytes):
                 raise ValueError("questions must be in a text file")
         given += [line.strip() for line in content.split("\n") if line.strip()]
-    qa = _load(args.model)
+    qa = _load_to_answer(args.model)
     for questions in [given] if given else ([question] for question in _typed("Question (Ctrl-D to stop): ")):
         with tqdm(total=len(questions) * len(dialogues), desc="Reading", leave=False, disable=None) as progress:
             streams = [
@@ -90,7 +98,7 @@ def _ask(args: Namespace) -> None:
 
 
 def _reply(args: Namespace) -> None:
-    document, qa, history = read_document(args.document), _load(args.model), []
+    document, qa, history = read_document(args.document), _load_to_answer(args.model), []
     for message in args.message or _typed("You (Ctrl-D to stop): "):
         history.append({"role": "user", "content": message})
         result = qa(dialogue=history, document=document, read_all=args.read_all)
@@ -103,7 +111,7 @@ def _demo(args: Namespace) -> None:
         raise ValueError('the page needs Gradio: run `pip install ".[demo]"` in the checkout.')
     from .demo import launch
 
-    qa = _load(args.model)
+    qa = _load_to_answer(args.model)
     if hasattr(qa.model, "part"):
         qa.model.part("qa")  # so that the first download shows its progress here
     page = launch(qa, args.port)

@@ -37,7 +37,7 @@ class ExtractiveConfig(RankingConfig):
     # A long text is searched, and its likeliest windows are read in rounds of these sizes; `None` reads all of it
     search_rounds: list[int] | tuple[int, ...] | None = None
     search_from_tokens: int = 2000
-    search_window_tokens: int = 256
+    search_window_tokens: int = 320
     search_confidence: float = 0.75
 
     # Inside the encoder; the layers count from 1, and `None` switches the step off

@@ -3,11 +3,12 @@
 import torch
 from torch import nn
 
+Delta = dict[str, torch.Tensor]
 _DOWN, _UP = ".lora_A.weight", ".lora_B.weight"
 
 
 @torch.no_grad()
-def apply_delta(model: nn.Module, delta: dict[str, torch.Tensor]) -> None:
+def apply_delta(model: nn.Module, delta: Delta) -> None:
     """Add each B @ A to its weight, and copy in every other tensor. LoRA's scale is already part of B."""
     weights = model.state_dict()
     for name, tensor in delta.items():

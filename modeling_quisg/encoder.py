@@ -1,7 +1,8 @@
 """Run the base encoder over windows, dropping the tokens far from any likely answer part-way up."""
 
 import inspect
-from typing import Any, NamedTuple
+import threading
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import nn
@@ -9,11 +10,15 @@ from transformers import AutoModel, PreTrainedModel
 
 from .configuration_extractive import PRUNABLE_ENCODERS, ExtractiveConfig
 from .heads import ZeroLinear, at_own_precision
+from .layer_maps import Int8Maps, LayerMaps
 from .layout import Batch, Kind, rows_by_question
+from .precision import int8_fits
 
 _PRUNER_WIDTH = 128
 # A token ranks as high as its best neighbour less this much a step, so what is kept comes in readable stretches.
 _FADE = 0.12
+_SAMPLE_TOKENS = 64
+_PACKING = threading.Lock()
 
 
 class Encoded(NamedTuple):
@@ -53,6 +58,23 @@ class WindowEncoder(nn.Module):
         self.pruner = None
         if prune and config.prune_after_layer:
             self.pruner = nn.Sequential(nn.Linear(width, _PRUNER_WIDTH), nn.GELU(), nn.Linear(_PRUNER_WIDTH, 1))
+        self._in_int8 = False
+        self._packed: list[LayerMaps] = []
+
+    def use_int8(self, wanted: bool) -> None:
+        """It is heeded on a CPU with VNNI, where no gradient is asked for."""
+        self._in_int8, self._packed = wanted, []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_packed": []}  # packed weights cannot be copied, so a copy packs its own
+
+    def train(self, mode: bool = True) -> Self:
+        self._packed = [] if mode else self._packed  # training changes the weights
+        return super().train(mode)
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Any:
+        self._packed = []  # as may a move or a cast
+        return super()._apply(*args, **kwargs)
 
     def forward(self, batch: Batch, targets: torch.Tensor | None = None) -> Encoded:
         """Encode a batch (see `layout.py`). `targets` (windows, tokens) marks what the pruner should learn to keep."""
@@ -63,12 +85,10 @@ class WindowEncoder(nn.Module):
         if not self.stepwise:
             return _split(self.base(**inputs, attention_mask=batch["attention_mask"])[0][alive], alive)
 
-        states = self.base.embeddings(**inputs)[alive]  # (tokens of all windows, width)
-        if hasattr(self.base, "embeddings_project"):
-            states = self.base.embeddings_project(states)
+        states = self._embed(inputs, alive)
         loss: torch.Tensor | float = 0.0
-        for number, layer in enumerate(self.base.encoder.layer, start=1):
-            states = _run_layer(layer, states, [length for length in alive.sum(1).tolist() if length])
+        for number, maps in enumerate(self._layers(), start=1):
+            states = _run_layer(maps, states, [length for length in alive.sum(1).tolist() if length])
             if number == self.config.hint_after_layer and self.hint_embedding is not None and "hints" in batch:
                 states = states + at_own_precision(self.hint_embedding, batch["hints"][alive]).to(states.dtype)
             if number == self.config.prune_after_layer and self.pruner is not None and "turn_ids" in batch:
@@ -80,6 +100,26 @@ class WindowEncoder(nn.Module):
                 kept = self._tokens_to_keep(logits.detach(), batch, targets) & alive
                 states, alive = states[kept[alive]], kept
         return _split(states, alive, loss)
+
+    def _embed(self, inputs: Batch, alive: torch.Tensor) -> torch.Tensor:
+        """(tokens of all windows, width)"""
+        states = self.base.embeddings(**inputs)[alive]
+        return self.base.embeddings_project(states) if hasattr(self.base, "embeddings_project") else states
+
+    def _layers(self) -> list[LayerMaps]:
+        fits = self._in_int8 and self.base.config.hidden_act == "gelu" and int8_fits(self.base.device)
+        if not fits or self.training or torch.is_grad_enabled():
+            return [LayerMaps(layer) for layer in self.base.encoder.layer]
+        with _PACKING:
+            if not self._packed:
+                # The scales come from a fixed input, so that no user's text can change another's answers.
+                ids = torch.arange(_SAMPLE_TOKENS)[None] ** 2 % self.base.config.vocab_size
+                states = self._embed({"input_ids": ids}, ids >= 0)
+                packed: list[LayerMaps] = [Int8Maps(layer) for layer in self.base.encoder.layer]
+                for maps in packed:
+                    states = _run_layer(maps, states, [_SAMPLE_TOKENS])
+                self._packed = packed
+            return self._packed
 
     def _tokens_to_keep(self, logits: torch.Tensor, batch: Batch, targets: torch.Tensor | None) -> torch.Tensor:
         """Each question's best tokens over all its windows, with their speakers' names and the question itself."""
@@ -102,20 +142,20 @@ class WindowEncoder(nn.Module):
         return torch.where(turns < 0, chosen.any(1, keepdim=True), chosen | frame)
 
 
-def _run_layer(layer: Any, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
+def _run_layer(maps: LayerMaps, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
     """One BERT block over windows laid end to end, so that no time goes on padding and none can leak in."""
-    attention = layer.attention.self
+    attention, middle, last = maps.attention, maps.layer.attention.output, maps.layer.output
     heads = (-1, attention.num_attention_heads, attention.attention_head_size)
     queries, keys, values = (
-        [window.transpose(0, 1) for window in project(states).view(heads).split(lengths)]  # (heads, tokens, width)
-        for project in (attention.query, attention.key, attention.value)
+        [window.transpose(0, 1) for window in own.view(heads).split(lengths)]  # (heads, tokens, width)
+        for own in maps.query_key_value(states)
     )
     mixed = [
         (attention.dropout((query * attention.scaling @ key.mT).softmax(-1)) @ value).transpose(0, 1)
         for query, key, value in zip(queries, keys, values, strict=True)
     ]
-    states = layer.attention.output(torch.cat(mixed).flatten(1), states)
-    return layer.output(layer.intermediate(states), states)
+    states = middle.LayerNorm(middle.dropout(maps.join_heads(torch.cat(mixed).flatten(1))) + states)
+    return last.LayerNorm(last.dropout(maps.feed_forward(states)) + states)
 
 
 def _split(states: torch.Tensor, alive: torch.Tensor, loss: torch.Tensor | float = 0.0) -> Encoded:

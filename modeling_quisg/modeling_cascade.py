@@ -15,6 +15,7 @@ from .decoding import results_for
 from .faithfulness import choose_reply
 from .generation import generate
 from .modeling_ensemble import CompositeModel, EnsembleForSpanSelection, ResultsOutput
+from .precision import fitting_dtype
 from .prompts import Grounded, Prompter, likeliest_spans
 
 
@@ -57,9 +58,9 @@ class CascadeForResponseGeneration(CompositeModel):
         )
         return cls(config, selector, generator).eval()
 
-    def set_base_dtype(self, dtype: torch.dtype) -> Self:
+    def set_base_dtype(self, dtype: torch.dtype | None = None) -> Self:
         self.selector.set_base_dtype(dtype)
-        self.generator.to(dtype)
+        self.generator.to(dtype or fitting_dtype(self.device))
         return self
 
     def write(self, tokenizer: PreTrainedTokenizerBase, turns: Sequence[Grounded]) -> list[str]:

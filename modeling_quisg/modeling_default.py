@@ -17,7 +17,6 @@ from .deltas import apply_delta
 from .modeling_cascade import CascadeForResponseGeneration
 from .modeling_qa import QuISGForQuestionAnswering
 from .modeling_selector import BiaffineForSpanSelection
-from .precision import fitting_dtype
 
 _CLASSES: dict[str, Any] = {
     "qa": QuISGForQuestionAnswering,
@@ -49,8 +48,7 @@ class DialogueQADefault(CheckpointModel):
         with _BUILDING:
             if name not in self.parts:
                 chosen = self._dtype_given or self.dtype != torch.float32
-                part = self.build(name).set_base_dtype(self.dtype if chosen else fitting_dtype(self.device))
-                self.parts[name] = part.to(self.device)
+                self.parts[name] = self.build(name).to(self.device).set_base_dtype(self.dtype if chosen else None)
         return self.parts[name]
 
     def build(self, name: str) -> Any:

@@ -73,7 +73,7 @@ class EnsembleForSpanSelection(CompositeModel):
         ensemble.tokenizers = [tokenizer for _, tokenizer in members]
         return ensemble.eval()
 
-    def set_base_dtype(self, dtype: torch.dtype) -> Self:
+    def set_base_dtype(self, dtype: torch.dtype | None = None) -> Self:
         for member in self.members:
             member.set_base_dtype(dtype)
         return self

@@ -27,6 +27,7 @@ from .encoder import Encoded, WindowEncoder, without_pooler
 from .heads import IMPOSSIBLE, SpanHead, ZeroLinear, at_own_precision, beam_search, span_loss, span_scores
 from .layout import Batch, Kind, rows_by_question
 from .pipeline_dialogue_qa import DialogueQAPipeline  # noqa: F401 (saving copies the files that a model's file imports)
+from .precision import fitting_dtype
 
 
 @dataclass
@@ -114,11 +115,13 @@ class ExtractiveModel(CheckpointModel):
     def _over(cls, config: Any, base: PreTrainedModel, loading: dict[str, Any]) -> Self:
         return cls(config, base)  # type: ignore[call-arg]  # subclasses fill in the rest
 
-    def set_base_dtype(self, dtype: torch.dtype) -> Self:
-        """Cast the encoder and leave the heads, which gives what loading with this `dtype` gives."""
+    def set_base_dtype(self, dtype: torch.dtype | None = None) -> Self:
+        """Cast the encoder and leave the heads, as loading with this `dtype` does. `None` is the device's fastest."""
         for module in self.children():
             if hasattr(module, "base"):
-                module.base.to(dtype)
+                module.base.to(dtype or fitting_dtype(self.device))
+            if isinstance(module, WindowEncoder):
+                module.use_int8(dtype is None)
         return self
 
     def preprocessor(self, tokenizer: PreTrainedTokenizerBase) -> Any:

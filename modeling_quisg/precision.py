@@ -1,4 +1,4 @@
-"""The precision that runs fastest on a device without costing accuracy."""
+"""The precision that runs fastest on a device at next to no cost in accuracy."""
 
 import torch
 
@@ -7,6 +7,13 @@ def fitting_dtype(device: torch.device) -> torch.dtype:
     """bf16 on a CPU with instructions for it, fp16 on a CUDA GPU, else fp32. Emulated bf16 is slower than fp32."""
     if device.type == "cuda":
         return torch.float16
-    capabilities = torch.cpu.get_capabilities()
-    native_bf16 = device.type == "cpu" and (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-    return torch.bfloat16 if native_bf16 else torch.float32
+    return torch.bfloat16 if _cpu_has(device, "avx512_bf16", "amx_bf16") else torch.float32
+
+
+def int8_fits(device: torch.device) -> bool:
+    """Without VNNI, x86 sums 8-bit products in 16 bits, which can overflow."""
+    return _cpu_has(device, "avx512_vnni", "avx_vnni") and torch.backends.mkldnn.is_available()
+
+
+def _cpu_has(device: torch.device, *features: str) -> bool:
+    return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, features))

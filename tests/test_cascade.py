@@ -104,7 +104,8 @@ def test_run_qa_builds_an_ensemble_that_serves_a_marginalising_lora_cascade(trai
 def test_lora_runs_export_a_default_that_replies_like_the_merged_cascade(bases, tmp_path):
     common = {"do_train": True, "train_data": write_pages(tmp_path / "lamps.json"), "max_steps": 3, "lora_rank": 2}
     common |= {"export_default": tmp_path / "default", "learning_rate": 1e-2}
-    selector = {"task": "selector", "model_name_or_path": bases("roberta"), "model_options": SMALL}
+    options = json.dumps(json.loads(SMALL) | {"hint_after_layer": 1, "matcher_model": bases("bert")})
+    selector = {"task": "selector", "model_name_or_path": bases("roberta"), "model_options": options}
     run_qa.main(flags(**common, **selector, output_dir=tmp_path / "selector"))
     generator = {"model_name_or_path": bases("bart"), "model_options": '{"generation": {"max_new_tokens": 5}}'}
     run_generation.main(flags(**common, **generator, selector=tmp_path / "selector", output_dir=tmp_path / "cascade"))

@@ -5,7 +5,7 @@ from tiny import PAGE
 
 from modeling_quisg.document import Document, Message, as_document, as_history
 from modeling_quisg.phrase_hints import PhraseIndex
-from modeling_quisg.phrases import cut_phrases
+from modeling_quisg.phrases import cut_phrases, table_header
 
 
 @pytest.mark.parametrize(
@@ -108,3 +108,11 @@ def test_hints_mark_the_phrase_after_what_the_agent_last_said():
     hints = PhraseIndex(document).hints([Message(True, "Rewiring costs €42."), Message(False, "and then?")])
     start, end = document.phrases[hints[:, 12].argmax()]
     assert PAGE[start:end] == "A new shade takes 8 days."
+
+
+@pytest.mark.parametrize(
+    ("row", "header"), [("Lens", "Part | Price"), ("Cable", "Part | Price"), ("Part", ""), ("Ask", ""), ("Mon", "")]
+)
+def test_a_row_finds_the_header_of_its_own_table(row, header):
+    text = "Part | Price\r\nLens | €9\r\nCable | €4\r\nAsk us.\r\nMon | closed"
+    assert table_header(text, text.index(row)) == header

@@ -235,3 +235,30 @@ def test_files_past_a_limit_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
     with pytest.raises(ValueError, match="is larger than"):
         read_document(tmp_path / "big.docx")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("A: x\n" * 2_000_001, "more than 2,000,000 lines"), ("[" + "{}," * 5_000_000, "more than 5,000,000 JSON")],
+    ids=["lines", "json"],
+)
+def test_too_many_turns_are_refused_before_any_is_parsed(tmp_path, monkeypatch, content, cause):
+    monkeypatch.delattr("modeling_quisg.readers._turns")
+    (tmp_path / "chat").write_text(content)
+    with pytest.raises(ValueError, match=cause):
+        read_dialogue(tmp_path / "chat")
+
+
+def test_deeply_nested_markdown_is_read_whole_or_refused(tmp_path):
+    def nested(depth):
+        (tmp_path / "page.md").write_text("# Steps\n" + "".join(f"{'  ' * i}- step {i}\n" for i in range(depth)))
+        return read_document(tmp_path / "page.md")
+
+    assert nested(30).endswith("- step 29")
+    with pytest.raises(ValueError, match="nested too deeply"):
+        nested(60)
+
+
+def test_markdown_as_copied_from_a_page(tmp_path):
+    (tmp_path / "page.md").write_text("---  \ntitle: x  \n--- \n##\u00a0Fees  \n-\u00a0Lens", encoding="utf-8")
+    assert read_document(tmp_path / "page.md") == "Fees\n- Lens"

@@ -1,14 +1,18 @@
 import json
+import random
 
 import pytest
 import torch
-from tiny import PAGE, SUPPORT
+from tiny import PAGE, SUPPORT, load_pipeline
 from transformers import AutoModel, AutoModelForQuestionAnswering
 
 from modeling_quisg import DialogueQAPipeline, EnsembleForSpanSelection
 from modeling_quisg.arguments import parse_call
+from modeling_quisg.document import Document, Message
+from modeling_quisg.meaning_hints import MeaningIndex
 from modeling_quisg.phrases import cut_phrases
-from modeling_quisg.training.grounded_formats import without_gold_section
+from modeling_quisg.saving import save_with_tokenizer
+from modeling_quisg.training.grounded_formats import GroundedExample, with_neighbours, without_gold_section
 from modeling_quisg.training.selector_set import SelectorSet
 from modeling_quisg.training.sources import Source, load_examples
 
@@ -150,3 +154,40 @@ def test_gold_tokens_spell_the_passage(doc2dial, tiny_selector, own_phrases):
     (window,) = items[0]
     ((start, end),) = window["gold_spans"]
     assert tokenizer.decode(window["input_ids"][start : end + 1]) == " If it is old, you pay $5."
+
+
+@pytest.fixture
+def with_matcher(tiny_selector, bases):
+    return tiny_selector(matcher_model=bases("bert"))
+
+
+def test_meaning_hints_peak_at_the_sentence_that_says_the_same(with_matcher):
+    document = Document(PAGE)
+    hints = MeaningIndex(document, with_matcher[0].matcher).hints([Message(False, "A new shade takes 8 days.")])
+    start, end = document.phrases[hints[:, 0].argmax()]
+    assert (PAGE[start:end], hints[:, 0].max()) == ("A new shade takes 8 days.", pytest.approx(2, abs=1e-4))
+    assert not hints[:, 4:].any()  # there is no earlier request, and no reply
+
+
+def test_the_matcher_and_its_tokenizer_are_saved_with_the_selector(with_matcher, tmp_path):
+    model, tokenizer = with_matcher
+    save_with_tokenizer(model, tokenizer, tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text()) | {"matcher_model": "nowhere"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    ask = {"dialogue": "Where do I write? \ud83d", "document": PAGE, "handle_impossible_answer": False, "top_k": 3}
+    assert load_pipeline(tmp_path)(**ask) == DialogueQAPipeline(model, tokenizer)(**ask)
+
+
+def test_training_leaves_the_matcher_as_it_is(with_matcher):
+    matcher = with_matcher[0].train().matcher
+    assert not matcher.base.training and not any(weight.requires_grad for weight in matcher.parameters())
+
+
+def test_a_widened_span_holds_the_gold_and_ends_at_phrase_edges():
+    document = Document(PAGE)
+    for gold in document.phrases:
+        example = GroundedExample("1", [], document, gold, "")
+        spans = {with_neighbours(example, random.Random(seed)).span for seed in range(20)}
+        assert spans - {gold}
+        starts, ends = zip(*document.phrases, strict=True)
+        assert all(start in starts and end in ends and start <= gold[0] < gold[1] <= end for start, end in spans)

@@ -1,6 +1,8 @@
 """Exported files to turns and to plain text. Formats are told apart by content; `docs/formats.md` lists them."""
 
 import os
+import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from .subtitles import read_subtitles
 from .tables import read_table
 
 MAX_TURNS = 2_000_000
+MAX_JSON_PARTS = 5_000_000
 
 
 def read_dialogue(path: str | os.PathLike) -> list[dict[str, Any]]:
@@ -24,12 +27,22 @@ def read_dialogue(path: str | os.PathLike) -> list[dict[str, Any]]:
     with naming_the_file(path):
         content = read_content(path)
         text = document_text(content) if isinstance(content, bytes) or is_html(content) else content
-        if text.count("\n") > 5 * MAX_TURNS:
-            raise ValueError(f"it has more than {5 * MAX_TURNS:,} lines")
+        _refuse_too_many(text)
         turns = [turn for turn in _turns(text, Path(path)) if turn.text.strip()]
         if not 0 < len(turns) <= MAX_TURNS:
             raise ValueError(f"it has more than {MAX_TURNS:,} turns" if turns else "nobody says anything in it")
         return [turn._replace(text=turn.text.strip())._asdict() for turn in turns]
+
+
+def _refuse_too_many(text: str) -> None:
+    """By counts that take no parsing, and so next to no time or memory."""
+    if looks_like_json(text):
+        if text.count("{") + text.count("[") > MAX_JSON_PARTS:
+            raise ValueError(f"it has more than {MAX_JSON_PARTS:,} JSON objects and lists")
+    elif (lines := text.count("\n")) > 3 * MAX_TURNS or (
+        lines >= MAX_TURNS and any(islice(re.finditer(r"\S.*", text), MAX_TURNS, None))
+    ):
+        raise ValueError(f"it has more than {MAX_TURNS:,} lines")
 
 
 def _turns(text: str, path: Path) -> list[Turn]:

@@ -5,11 +5,8 @@ import zipfile
 import zlib
 from collections import Counter
 from io import BytesIO
+from typing import Any
 
-import docx
-import pypdf
-from docx.oxml.ns import qn
-from docx.table import Table
 from lxml.etree import XMLSyntaxError, strip_tags
 
 from .files import PDF
@@ -34,6 +31,8 @@ def document_text(content: str | bytes) -> str:
 
 
 def _docx_text(data: bytes) -> str:
+    import docx  # here, like pypdf, because together they would add a twentieth to every start
+
     try:
         with zipfile.ZipFile(BytesIO(data)) as archive:
             if "word/document.xml" not in archive.namelist():
@@ -46,14 +45,14 @@ def _docx_text(data: bytes) -> str:
     # python-docx passes over tracked insertions, content controls and fields unless they are unwrapped.
     strip_tags(
         document.element.body,
-        *(qn(f"w:{tag}") for tag in ("ins", "moveTo", "sdt", "sdtContent", "fldSimple", "smartTag")),
+        *(docx.oxml.ns.qn(f"w:{tag}") for tag in ("ins", "moveTo", "sdt", "sdtContent", "fldSimple", "smartTag")),
     )
     return "\n".join(line for block in document.iter_inner_content() for line in _docx_lines(block) if line.strip())
 
 
-def _docx_lines(block: object) -> list[str]:
-    if not isinstance(block, Table):
-        return [block.text]  # type: ignore[attr-defined]
+def _docx_lines(block: Any) -> list[str]:
+    if not hasattr(block, "rows"):
+        return [block.text]
     # A merged cell is listed once for each column that it spans.
     rows = (dict.fromkeys(row.cells) for row in block.rows)
     cells = (
@@ -63,6 +62,8 @@ def _docx_lines(block: object) -> list[str]:
 
 
 def _pdf_text(data: bytes) -> str:
+    import pypdf
+
     try:
         pages = [page.extract_text() for page in pypdf.PdfReader(BytesIO(data)).pages]
     except pypdf.errors.FileNotDecryptedError:

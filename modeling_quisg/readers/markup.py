@@ -7,6 +7,7 @@ from typing import Any
 from bs4 import BeautifulSoup, NavigableString, Tag
 from markdown_it import MarkdownIt
 
+_MAX_NESTING = 100  # a quote is one level, and a list two
 _BLOCKS = set(
     "address article blockquote br caption dd details div dl dt fieldset figcaption figure form h1 h2 h3 h4 h5 h6 "
     "header hr li main ol p pre section summary table tr ul".split()
@@ -20,7 +21,7 @@ _ABOUT_THE_PAGE = {"content", "has", "no", "policy", "with"}  # "has-sidebar" wr
 _INLINE_MARKUP = re.compile(
     r"<!--|</?(?:a|b|br|code|details|div|em|h[1-6]|i|img|kbd|li|ol|p|span|strong|su[bp]|summary|t[dhr]|table|tbody|thead|u|ul)[\s/>]"
 )
-_FRONT_MATTER = re.compile(r"\A---\n(?:#.*\n|\n){0,9}[\w-]+:.*\n(?:.*\n){0,100}?(?:---|\.\.\.)\n")
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:#.*\n|[ \t]*\n){0,9}[\w-]+:.*\n(?:.*\n){0,100}?(?:---|\.\.\.)[ \t]*\n")
 _MARKDOWN = re.compile(
     r"^#{1,6} \S|^[=-]{3,} *$|\]\(\S|^\[[^\]\n]{1,80}\]: |(\*\*|__)\w.{0,200}?\1|^[| :]*-{3}[| :-]{0,400}\|", re.M
 )
@@ -28,12 +29,16 @@ _MARKDOWN = re.compile(
 
 def markdown_text(text: str) -> str:
     """Text with no sign of Markdown is returned as it is."""
+    plain, text = text, text.replace("\u00a0", " ")  # after "#" or "-", a no-break space would hide the markup
     if not _MARKDOWN.search(text):
-        return text
-    renderer = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+        return plain
+    renderer = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable(["table", "strikethrough"])
     for rule in ("html_inline", "html_block"):
         renderer.add_render_rule(rule, _html_or_placeholder)
-    return html_text(renderer.render(_FRONT_MATTER.sub("", text)))
+    tokens = renderer.parse(_FRONT_MATTER.sub("", text))
+    if any(token.level >= _MAX_NESTING - 1 for token in tokens):  # the parser drops whatever lies deeper
+        raise ValueError("it is nested too deeply")
+    return html_text(renderer.renderer.render(tokens, renderer.options, {}))
 
 
 def _html_or_placeholder(renderer: object, tokens: Any, index: int, *unused: object) -> str:

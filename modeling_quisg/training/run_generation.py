@@ -10,11 +10,11 @@ from ..deltas import apply_delta
 from ..prompts import likeliest_spans
 from .arguments import GenerationArguments, parse_arguments
 from .exporting import export_part
-from .lora import add_lora, delta_of
+from .lora import add_lora
 from .models import load_cascade
 from .reply_trainer import ReplySet, ReplyTrainer, Spans
 from .resuming import checkpoint_to_resume
-from .runs import finish, inference_dtype, load_steps, report, save, start
+from .runs import finish, for_inference, load_steps, report, save, start, train
 from .sources import ExampleSet
 from .trainer import SpanTrainer
 
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, float]:
     metrics: dict[str, float] = {}
     if args.do_train:
         cascade, metrics = _train(cascade, tokenizer, train_sets, eval_sets, run, args)
-    cascade.set_base_dtype(inference_dtype(run, args))
+    for_inference(cascade, run, args)
     trainer = ReplyTrainer(cascade, run.gold_spans, model=cascade.generator, args=args, processing_class=tokenizer)
     metrics = report(trainer, eval_sets, predict_sets, metrics)
     finish(cascade.config, "reply", run, args, sets, metrics)
@@ -60,13 +60,12 @@ def _train(
         eval_dataset=eval_sets,
         processing_class=tokenizer,
     )
-    metrics = trainer.train(resume_from_checkpoint=resume).metrics
-    trainer.accelerator.unwrap_model(trainee, keep_fp32_wrapper=False)
-    if run.lora_rank:
-        delta, (cascade, _) = delta_of(trainee), load_cascade(run)
+    metrics, delta = train(trainer, run, resume)
+    if delta:
+        cascade, _ = load_cascade(run)
         apply_delta(cascade.generator, delta)
     save(cascade, tokenizer, args)
-    if run.export_default and args.should_save:
+    if run.export_default and delta and args.should_save:
         export_part(run, "reply", cascade.config, tokenizer, delta)
     return cascade, metrics
 

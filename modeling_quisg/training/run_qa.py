@@ -4,19 +4,18 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from transformers import PreTrainedTokenizerBase, TrainingArguments
 
-from ..deltas import apply_delta
+from ..deltas import Delta, apply_delta
 from ..modeling_ensemble import EnsembleForSpanSelection
 from .arguments import SpanArguments, parse_arguments
 from .calibration import calibrate, save_weights_of_score
 from .exporting import export_part
-from .lora import add_lora, delta_of
+from .lora import add_lora
 from .models import Loaded, load_selector, load_span_model
 from .question_set import QuestionSet
 from .resuming import checkpoint_to_resume, refuse_overwriting
-from .runs import finish, inference_dtype, load_steps, report, save, start
+from .runs import finish, for_inference, load_steps, report, save, start, train
 from .selector_set import SelectorSet
 from .sources import ExampleSet, with_sound_labels
 from .trainer import SpanTrainer
@@ -43,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, float]:
     if args.do_train or members or run.do_calibrate:
         save(model, tokenizer, args)
 
-    trainer = SpanTrainer(model=model.set_base_dtype(inference_dtype(run, args)), args=args, processing_class=tokenizer)
+    trainer = SpanTrainer(model=for_inference(model, run, args), args=args, processing_class=tokenizer)
     if run.do_calibrate:
         calibrate(model.config, [(examples.examples, trainer.read(examples)) for examples in eval_sets])
         if args.should_save:
@@ -69,7 +68,7 @@ def _train(
     eval_sets: list[ExampleSet],
     run: SpanArguments,
     args: TrainingArguments,
-) -> tuple[Any, dict[str, torch.Tensor] | None, dict[str, float]]:
+) -> tuple[Any, Delta | None, dict[str, float]]:
     """The trained model in full precision, its delta if it was trained with LoRA, and the run's metrics."""
     if not hasattr(model, "preprocessor"):
         raise ValueError(f"{run.model_name_or_path} holds an ensemble, whose members are trained one at a time.")
@@ -88,11 +87,9 @@ def _train(
         eval_dataset=eval_sets,
         processing_class=tokenizer,
     )
-    metrics, delta = trainer.train(resume_from_checkpoint=checkpoint_to_resume(args, run)).metrics, None
-    trainer.accelerator.unwrap_model(trainee, keep_fp32_wrapper=False)
-    if run.lora_rank:
-        # The frozen weights may have been rounded, so the delta goes onto a fresh copy of them.
-        delta, (model, _) = delta_of(trainee), load_span_model(run)
+    metrics, delta = train(trainer, run, checkpoint_to_resume(args, run))
+    if delta:
+        model, _ = load_span_model(run)
         apply_delta(model, delta)
     model.config.trained, model.card = True, None
     return model, delta, metrics

@@ -10,9 +10,10 @@ import psutil
 import torch
 from transformers import AutoModel, PreTrainedTokenizerBase, TrainingArguments, set_seed
 
-from ..precision import fitting_dtype
+from ..deltas import Delta
 from ..saving import save_with_tokenizer
 from .arguments import RunArguments
+from .lora import delta_of
 from .run_card import run_card
 from .sources import ExampleSet, Source, load_examples
 from .trainer import SetTrainer
@@ -46,8 +47,16 @@ def load_steps(run: RunArguments, args: TrainingArguments, grounded: bool) -> li
     return [load_sets(specs if wanted else [], split, run, grounded) for wanted, specs, split in steps]
 
 
-def inference_dtype(run: RunArguments, args: TrainingArguments) -> torch.dtype:
-    return fitting_dtype(args.device) if run.inference_dtype == "auto" else getattr(torch, run.inference_dtype)
+def for_inference(model: Any, run: RunArguments, args: TrainingArguments) -> Any:
+    dtype = None if run.inference_dtype == "auto" else getattr(torch, run.inference_dtype)
+    return model.to(args.device).set_base_dtype(dtype)
+
+
+def train(trainer: SetTrainer, run: RunArguments, resume: str | None) -> tuple[dict[str, float], Delta | None]:
+    """The run's metrics and, with LoRA, its delta. That goes onto a fresh base: the frozen one may be rounded."""
+    metrics = trainer.train(resume_from_checkpoint=resume).metrics
+    trainee = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+    return metrics, delta_of(trainee) if run.lora_rank else None
 
 
 def save(model: Any, tokenizer: PreTrainedTokenizerBase, args: TrainingArguments) -> None:

@@ -1,0 +1,68 @@
+import copy
+
+import pytest
+import torch
+from tiny import PICNIC, small_talk
+
+from modeling_quisg import layer_maps
+from modeling_quisg.precision import fitting_dtype, int8_fits
+
+CPU = torch.device("cpu")
+needs_vnni = pytest.mark.skipif(not int8_fits(CPU), reason="this CPU has no VNNI")
+
+
+@pytest.mark.parametrize(
+    ("features", "dtype", "int8"),
+    [
+        (["avx512_bf16", "avx512_vnni"], torch.bfloat16, True),
+        (["avx_vnni"], torch.float32, True),
+        (["avx2"], torch.float32, False),
+        (["neon", "bf16", "dot", "i8mm"], torch.float32, False),
+    ],
+)
+def test_the_precision_follows_what_the_cpu_has(monkeypatch, features, dtype, int8):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    assert (fitting_dtype(CPU), int8_fits(CPU), int8_fits(torch.device("cuda"))) == (dtype, int8, False)
+
+
+@torch.no_grad()
+def logits(model, tokenizer, *dialogues):
+    inputs = model.prepare_inputs(tokenizer, [{"question": "Who?", "dialogue": own} for own in dialogues])
+    return model(**inputs).start_logits[0, : inputs["attention_mask"][0].sum()]
+
+
+@pytest.fixture
+def in_int8(tiny_model):
+    model = tiny_model(prune_after_layer=None, graph="none")
+    model.reader.use_int8(True)
+    return model
+
+
+@needs_vnni
+def test_int8_is_near_full_precision_whatever_else_is_in_the_batch(in_int8, tokenizer):
+    alone, beside = logits(in_int8, tokenizer, PICNIC), logits(in_int8, tokenizer, PICNIC, small_talk(30))
+    exact = logits(in_int8.set_base_dtype(torch.float32), tokenizer, PICNIC)
+    assert torch.allclose(alone, beside, atol=1e-5)
+    assert 0 < (alone - exact).abs().mean() < 0.05 * exact.std()
+
+
+@needs_vnni
+def test_int8_follows_the_weights_through_copying_and_training(in_int8, tokenizer):
+    before = logits(in_int8, tokenizer, PICNIC)
+    assert torch.equal(logits(copy.deepcopy(in_int8), tokenizer, PICNIC), before)
+    weight = in_int8.train().reader.base.encoder.layer[0].output.dense.weight
+    in_int8(**in_int8.prepare_inputs(tokenizer, question="Who?", dialogue=PICNIC)).start_logits.sum().backward()
+    weight.data -= weight.grad.sign()
+    assert not torch.allclose(logits(in_int8.eval(), tokenizer, PICNIC), before, atol=0.1)
+
+
+@needs_vnni
+@pytest.mark.parametrize("dtype", [torch.float32, fitting_dtype(CPU)])
+def test_tokens_of_any_size_keep_their_resolution(dtype):
+    torch.manual_seed(0)
+    linear = torch.nn.Linear(64, 8).requires_grad_(False).to(dtype)
+    linear.bias.zero_()
+    states = (torch.randn(200, 64) * torch.logspace(-3, 3, 200)[:, None]).to(dtype)
+    exact, found = linear(states).float(), layer_maps._ScaledByToken(linear)(states.clone(), states.abs()).float()
+    assert ((found - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.05

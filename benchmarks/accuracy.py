@@ -30,9 +30,13 @@ def main() -> None:
     parser.add_argument("--data-dir")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--dtype", default="auto")
+    parser.add_argument("--read-all", action="store_true")
     args = parser.parse_args()
-    qa = pipeline("dialogue-qa", model=args.model, pipeline_class=DialogueQAPipeline, dtype=args.dtype)
+    qa = pipeline(
+        "dialogue-qa", model=args.model, pipeline_class=DialogueQAPipeline, dtype=args.dtype, read_all=args.read_all
+    )
     qa(question="Who?", dialogue="Ana: Me.")  # loads the model
+    pooled: list[tuple[float, bool]] = []
     for source in args.sources:
         examples = load_examples(source, args.split, args.data_dir)
         inputs = ({"question": e.question, "dialogue": [turn._asdict() for turn in e.turns]} for e in examples)
@@ -40,9 +44,11 @@ def main() -> None:
         results = list(qa(inputs, handle_impossible_answer=not source.force_answers))
         speed = len(examples) / (time.perf_counter() - started)
         right = [best_match(r["answer"], e.golds)[1] >= RIGHT_F1 for r, e in zip(results, examples, strict=True)]
-        error = calibration_error(np.array([result["score"] for result in results]), np.array(right))
+        pooled += (own := list(zip((result["score"] for result in results), right, strict=True)))
+        error = calibration_error(*np.array(own).T)
         scores = score_questions(examples, results) | {"calibration_error": error, "questions_per_second": speed}
         print(source.name, json.dumps({name: round(value, 3) for name, value in scores.items()}), flush=True)
+    print(f"calibration error over all {len(pooled)} questions: {calibration_error(*np.array(pooled).T):.3f}")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ class ExtractiveConfig(RankingConfig):
     search_rounds: list[int] | tuple[int, ...] | None = None
     search_from_tokens: int = 2000
     search_window_tokens: int = 320
-    search_confidence: float = 0.75
+    search_confidence: float = 0.6
 
     # Inside the encoder; the layers count from 1, and `None` switches the step off
     hint_after_layer: int | None = None

@@ -34,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (ask, reply, demo, publish):
         command.add_argument("--model", metavar="FOLDER", help="a saved model; by default, the shipped one")
     args = parser.parse_args(argv)
+    if not 0 <= (getattr(args, "port", None) or 0) < 2**16:
+        demo.error("--port must be from 1 to 65535")
     try:
         from modeling_quisg.commands import run
 

@@ -1,6 +1,5 @@
 """Run the model over any number of requests about texts of any length, in bounded memory."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -10,9 +9,6 @@ import torch
 from .arguments import Request
 from .decoding import Reading, confidence, merge
 from .windows import Piece
-
-_TEXTS_KEPT = 8
-_KEEPING = threading.Lock()
 
 Windows = Sequence[Sequence[Piece]]
 
@@ -66,7 +62,7 @@ def read(model: Any, preprocessor: Any, requests: Iterable[Request], options: Re
     pending: list[_Job] = []
     for request in requests:
         if request.source is not source:
-            source, tokenised = request.source, _tokenised(model, preprocessor, request.source)
+            source, tokenised = request.source, model.prepared.get(preprocessor, request.source)
         query = preprocessor.query(request.question, tokenised)
         rounds, enough = _rounds(preprocessor, query, options)
         job = _Job(query, rounds[0] if rounds else [])
@@ -92,16 +88,3 @@ def _rounds(preprocessor: Any, query: Any, options: ReadOptions) -> tuple[list[W
         return [[windows[i] for i in sorted(order[a:b])] for a, b in cuts if a < len(order)], config.search_confidence
     windows = preprocessor.windows(query, max_answer_len=options.max_answer_len)
     return [windows[start : start + config.max_windows] for start in range(0, len(windows), config.max_windows)], 1.0
-
-
-def _tokenised(model: Any, preprocessor: Any, source: Any) -> Any:
-    """The model keeps the last few texts as they were prepared, so that a further call about one starts at once."""
-    key = preprocessor.encoder, tuple(source) if isinstance(source, list) else source
-    with _KEEPING:
-        found = model.prepared.pop(key, None)
-    found = found or preprocessor.tokenise(source)
-    with _KEEPING:
-        model.prepared[key] = found
-        if len(model.prepared) > _TEXTS_KEPT:
-            del model.prepared[next(iter(model.prepared))]
-    return found

@@ -4,7 +4,11 @@ import importlib.util
 import json
 import logging
 import os
+import signal
+import socket
 import sys
+import tempfile
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 
@@ -109,14 +113,20 @@ def _reply(args: Namespace) -> None:
 def _demo(args: Namespace) -> None:
     if not importlib.util.find_spec("gradio"):
         raise ValueError('the page needs Gradio: run `pip install ".[demo]"` in the checkout.')
-    from .demo import launch
+    if args.port:
+        socket.create_server(("127.0.0.1", args.port)).close()  # a port in use is named before the model loads
+    for name in {"SIGTERM", "SIGHUP"} & {*dir(signal)}:  # to end as Ctrl-C does, so that the uploads are deleted
+        signal.signal(getattr(signal, name), signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="dialogue-qa-") as uploads:
+        os.environ["GRADIO_TEMP_DIR"] = uploads  # Gradio reads it when imported
+        from .demo import launch
 
-    qa = _load_to_answer(args.model)
-    if hasattr(qa.model, "part"):
-        qa.model.part("qa")  # so that the first download shows its progress here
-    page = launch(qa, args.port)
-    print(f"Open {page.local_url} (Ctrl-C to stop)", flush=True)
-    page.block_thread()
+        qa = _load_to_answer(args.model)
+        if hasattr(qa.model, "part"):
+            qa.model.part("qa")  # so that the first download shows its progress here
+        print(f"Open {launch(qa, args.port).local_url} (Ctrl-C to stop)", flush=True)
+        while True:
+            time.sleep(60)
 
 
 def _publish(args: Namespace) -> None:

@@ -1,5 +1,6 @@
 """`dialogue-qa demo`: a page that only this machine can open."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,19 @@ from . import page_html
 from .readers import read_dialogue, read_document
 from .readers.files import MAX_FILE_BYTES
 
-_UPLOAD_LIFE = 3600  # seconds; Gradio also deletes the uploads when the server stops
 _SHOW_THE_NEWS = """() => setTimeout(() => document.querySelectorAll(".text-box mark, .said:last-child").forEach(
     item => item.scrollIntoView({block: "nearest", container: "nearest"})), 100)"""
 
 
 def launch(qa: Any, port: int | None = None) -> gr.Blocks:
     """Start serving the pipeline `qa` in the background. The result's `local_url` is the page's address."""
-    with gr.Blocks(title="dialogue-qa", analytics_enabled=False, delete_cache=(_UPLOAD_LIFE, _UPLOAD_LIFE)) as page:
+    with gr.Blocks(title="dialogue-qa", analytics_enabled=False) as page:
         with gr.Tab("Ask about a conversation"):
             _questions_tab(qa)
         with gr.Tab("Chat with a document"):
             _replies_tab(qa)
+    # Gradio checks that the page is up by fetching it, which a proxy would fail.
+    os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
     page.launch(
         server_name="127.0.0.1",
         server_port=port,
@@ -64,7 +66,7 @@ def _questions_tab(qa: Any) -> None:
             return page_html.fault("Type a question." if turns else "Drop in a transcript first."), gr.skip()
         try:
             result = qa(question=text, dialogue=turns)
-        except ValueError as error:
+        except (OSError, ValueError) as error:
             return page_html.fault(error), gr.skip()
         return page_html.answer(result), page_html.conversation(turns, result)
 
@@ -92,7 +94,7 @@ def _replies_tab(qa: Any) -> None:
         asked = [*before, {"role": "user", "content": text}]
         try:
             result = qa(dialogue=asked, document=document)
-        except ValueError as error:
+        except (OSError, ValueError) as error:  # the first reply downloads its models
             return {chat: page_html.chat(before) + page_html.fault(error)}
         after = [*asked, {"role": "agent", "content": result["answer"], "score": result["score"]}]
         return {history: after, chat: page_html.chat(after), shown: page_html.document(document, result), message: ""}

@@ -1,7 +1,8 @@
 """Histories and documents to the selector's inputs, for training, evaluation and the pipeline alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from transformers import PreTrainedTokenizerBase
@@ -27,8 +28,9 @@ class TokenisedDocument:
     document: Document
     texts: list[Tokens]
     indexes: list[PhraseIndex | MeaningIndex]
+    searchable: dict[tuple[int, int], list[list[Piece]]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def length(self) -> int:
         return sum(map(len, self.texts))
 
@@ -74,7 +76,10 @@ class DocumentPreprocessor(WindowMaker):
 
     def search(self, query: DocumentQuery, max_answer_len: int | None = None) -> tuple[list[list[Piece]], np.ndarray]:
         """Short windows that cover the document, and their numbers, by how well their best phrase fits the history."""
-        windows = self.windows(query, self.search_size(self.config.overlap_for(max_answer_len)), max_answer_len)
+        overlap, cut = self.config.overlap_for(max_answer_len), query.source.searchable
+        if (shape := (self.search_size(overlap), overlap)) not in cut:
+            cut[shape] = self.windows(query, shape[0], max_answer_len)
+        windows = cut[shape]
         fit = query.hints @ np.concatenate([index.search_weights for index in query.source.indexes])
         return windows, np.argsort([-fit[w[0].turn : w[-1].turn + 1].max() for w in windows], kind="stable")
 

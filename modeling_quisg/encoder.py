@@ -69,11 +69,15 @@ class WindowEncoder(nn.Module):
         return super().__getstate__() | {"_packed": []}  # packed weights cannot be copied, so a copy packs its own
 
     def train(self, mode: bool = True) -> Self:
-        self._packed = [] if mode else self._packed  # training changes the weights
+        self._packed = [] if mode else self._packed  # this and the next two may change the weights
         return super().train(mode)
 
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        self._packed = []
+        super()._load_from_state_dict(*args, **kwargs)
+
     def _apply(self, *args: Any, **kwargs: Any) -> Any:
-        self._packed = []  # as may a move or a cast
+        self._packed = []
         return super()._apply(*args, **kwargs)
 
     def forward(self, batch: Batch, targets: torch.Tensor | None = None) -> Encoded:
@@ -112,7 +116,7 @@ class WindowEncoder(nn.Module):
             return [LayerMaps(layer) for layer in self.base.encoder.layer]
         with _PACKING:
             if not self._packed:
-                # The scales come from a fixed input, so that no user's text can change another's answers.
+                # The sample is a fixed input, so that no user's text can change another's answers.
                 ids = torch.arange(_SAMPLE_TOKENS)[None] ** 2 % self.base.config.vocab_size
                 states = self._embed({"input_ids": ids}, ids >= 0)
                 packed: list[LayerMaps] = [Int8Maps(layer) for layer in self.base.encoder.layer]

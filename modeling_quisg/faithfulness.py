@@ -90,6 +90,14 @@ def _finish(reply: str, may_ask: bool) -> str:
     return text + ("?" if may_ask and len(opening) == 2 and opening[0] in _ASKING and opening[1] in _SUBJECTS else ".")
 
 
+def without_stray_verdict(reply: str, request: str) -> str:
+    """Without an opening "Yes," or "No,", unless some sentence of the request asks for one."""
+    openings = [re.findall(r"[\w'’]+", part.lower()) for part in re.split(r"[.,;!?]", request)]
+    opens_so = any(words and _SHORT_FORM.sub("", words[0]) in {*_ASKING, "am", "ca", "wo"} for words in openings)
+    asks = opens_so or ("?" in request and not re.search(r"\b(?:how|what|when|where|which|who|why)\b", request, re.I))
+    return reply if asks else re.sub(r"^(?:yes|no)[,.] +(?=\w)", "", reply, flags=re.I)
+
+
 def choose_reply(beams: Sequence[str], passage: str, sources: Sequence[str], topic: str = "") -> str:
     """The best beam that is whole and supported, else the passage itself."""
     reply = next((beam for beam in beams if _is_whole(beam) and not unsupported(beam, sources, topic)), None)

@@ -58,7 +58,7 @@ class Query:
     """A question about a dialogue. `head` is how each of its windows begins: `[CLS] question [SEP]`."""
 
     source: TokenisedDialogue
-    topic: str  # the question without the speakers' names
+    question: str
     head: dict[str, np.ndarray]
     mentions: list[Mention]  # in tokens of the window
     key_turns: list[int] | None  # given only when chosen by similarity
@@ -91,12 +91,8 @@ class Preprocessor(WindowMaker):
         match = _INTERROGATIVE.search(question)
         first, last = (match and tokens.covering(*match.span())) or (0, 0)
         kinds[shift + first : shift + last + 1] = Kind.INTERROGATIVE
-        named, topic = self._mentions(tokens, dialogue.roster), list(question)
-        for mention in named:
-            start, end = tokens.offsets[mention.start, 0], tokens.offsets[mention.end - 1, 1]
-            topic[start:end] = " " * (end - start)
-        mentions = [Mention(m.start + shift, m.end + shift, m.person) for m in named]
-        return Query(dialogue, "".join(topic), _columns(ids, kinds), mentions, self._similar_turns(question, dialogue))
+        mentions = [Mention(m.start + shift, m.end + shift, m.person) for m in self._mentions(tokens, dialogue.roster)]
+        return Query(dialogue, question, _columns(ids, kinds), mentions, self._similar_turns(question, dialogue))
 
     def windows(self, query: Query, size: int | None = None, max_answer_len: int | None = None) -> list[list[Piece]]:
         """Windows that cover the dialogue, of `size` dialogue tokens or as many as fit beside the question."""
@@ -111,7 +107,7 @@ class Preprocessor(WindowMaker):
             windows = dialogue.cut(*shape)
             dialogue.searchable[shape] = windows, WindowIndex(map(dialogue.speech, window) for window in windows)
         windows, index = dialogue.searchable[shape]
-        return windows, index.order(query.topic, {mention.person for mention in query.mentions})
+        return windows, index.order(query.question, {mention.person for mention in query.mentions})
 
     def features(self, query: Query, window: Sequence[Piece]) -> dict[str, np.ndarray]:
         """The arrays of one window. `layout.py` says what each holds."""

@@ -12,7 +12,7 @@ from .answering import ReadOptions
 from .arguments import Request
 from .configuration_cascade import CascadeConfig
 from .decoding import results_for
-from .faithfulness import choose_reply
+from .faithfulness import choose_reply, without_stray_verdict
 from .generation import generate
 from .modeling_ensemble import CompositeModel, EnsembleForSpanSelection, ResultsOutput
 from .precision import fitting_dtype
@@ -61,6 +61,8 @@ class CascadeForResponseGeneration(CompositeModel):
     def set_base_dtype(self, dtype: torch.dtype | None = None) -> Self:
         self.selector.set_base_dtype(dtype)
         self.generator.to(dtype or fitting_dtype(self.device))
+        if dtype is None and self.device.type == "cpu":  # the fused kernel is slow for one token at a time
+            self.generator.set_attn_implementation("eager")
         return self
 
     def write(self, tokenizer: PreTrainedTokenizerBase, turns: Sequence[Grounded]) -> list[str]:
@@ -70,6 +72,7 @@ class CascadeForResponseGeneration(CompositeModel):
         for turn, beams in zip(turns, generate(self.generator, prompter, turns), strict=True):
             texts = [tokenizer.decode(ids, skip_special_tokens=True).strip() for ids in beams]
             if self.config.check_replies:
+                texts = [without_stray_verdict(text, turn.history[-1].text) for text in texts]
                 replies.append(choose_reply(texts, turn.passage, prompter.source_texts(turn), turn.document.text))
             else:
                 replies.append(texts[0] if texts else turn.passage)

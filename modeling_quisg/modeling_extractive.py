@@ -28,6 +28,7 @@ from .heads import IMPOSSIBLE, SpanHead, ZeroLinear, at_own_precision, beam_sear
 from .layout import Batch, Kind, rows_by_question
 from .pipeline_dialogue_qa import DialogueQAPipeline  # noqa: F401 (saving copies the files that a model's file imports)
 from .precision import fitting_dtype
+from .prepared import PreparedTexts
 
 
 @dataclass
@@ -76,7 +77,7 @@ class ExtractiveModel(CheckpointModel):
         self.reader = WindowEncoder(config, base, hints, prune=True)
         self.span_head = SpanHead(width, pair_width)
         self.no_answer_head = ZeroLinear(width, 1)
-        self.prepared: dict[Any, Any] = {}  # the texts read last, tokenised
+        self.prepared = PreparedTexts()
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)

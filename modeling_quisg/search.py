@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|s|e|y)$")
+_ENDING = re.compile(r"(?<=...)(?:(?:ing|ed)s?|ie[sd]|es?|s|y)$")
 _STEM_LETTERS = 6
 _SATURATION = 1.2  # BM25's k1. Windows are of one length, so there is no b.
 _NEIGHBOUR_SHARE = 0.25  # a topic is often named a little before or after the answer
@@ -20,8 +20,12 @@ _ASKING = frozenset(
 
 
 def stem(word: str) -> str:
-    """In lower case, without the commonest English endings."""
-    return _ENDING.sub("", word.lower())
+    """In lower case, without the commonest English endings or a doubled last consonant."""
+    return re.sub(r"(?<=[a-z]{2})([b-df-hj-np-tv-z])\1$", r"\1", _ENDING.sub("", word.lower()))
+
+
+def _speaks(speaker: int) -> str:
+    return f"#{speaker}"  # a term that no word can be
 
 
 class WindowIndex:
@@ -29,22 +33,24 @@ class WindowIndex:
 
     def __init__(self, windows: Iterable[Iterable[tuple[int, str]]]) -> None:
         places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        by_stem: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self._count = 0
         for self._count, window in enumerate(windows, start=1):
             for speaker, text in window:
                 place = self._count - 1, speaker
+                by_stem[_speaks(speaker)].append(place)
                 for word in re.findall(r"\w+", text):
                     places[word].append(place)
-        by_stem: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for word, own in places.items():
             by_stem[stem(word)[:_STEM_LETTERS]] += own
         self._places = {term: np.array(own, np.int32) for term, own in by_stem.items()}
 
     def order(self, question: str, people: Collection[int]) -> np.ndarray:
-        """The windows' numbers, likeliest first. A word counts again where one of `people` says it."""
+        """The windows' numbers, likeliest first. A turn by one of `people` counts, and its words count twice."""
         words = (word for word in re.findall(r"\w+", question.lower()) if word not in _ASKING)
         scores = np.zeros(self._count)
-        for term in sorted({stem(word)[:_STEM_LETTERS] for word in words} & self._places.keys()):
+        terms = {stem(word)[:_STEM_LETTERS] for word in words} | set(map(_speaks, people))
+        for term in sorted(terms & self._places.keys()):
             windows, speakers = self._places[term].T
             spread = len(np.unique(windows))
             rarity = math.log(1 + (self._count - spread + 0.5) / (spread + 0.5))

@@ -1,6 +1,6 @@
 import pytest
 
-from modeling_quisg.faithfulness import choose_reply, unsupported
+from modeling_quisg.faithfulness import choose_reply, unsupported, without_stray_verdict
 
 PASSAGE = (
     "Rewiring costs €42 and takes 8 days, from 12 May at 08:30. Write to care@example.com or see https://example.com/a."
@@ -64,3 +64,18 @@ def test_the_next_beam_is_taken_and_then_the_passage():
     assert choose_reply([*bad, "it costs €42 ,"], PASSAGE, SOURCES) == "It costs €42."
     assert choose_reply(bad, PASSAGE, SOURCES) == PASSAGE
     assert choose_reply(["do you have lamps"], PASSAGE, SOURCES) == "Do you have lamps?"
+
+
+@pytest.mark.parametrize(
+    ("request_", "kept"),
+    [
+        ("can i bring my dog", True),
+        ("It's raining. Isn't that covered", True),
+        ("Same on the ferry?", True),
+        ("How much is it?", False),
+        ("My lamp broke.", False),
+    ],
+)
+def test_yes_or_no_opens_only_the_answer_to_such_a_question(request_, kept):
+    assert without_stray_verdict("Yes, it is free.", request_) == ("Yes, it is free." if kept else "it is free.")
+    assert without_stray_verdict("No fee applies.", request_) == "No fee applies."

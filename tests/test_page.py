@@ -2,12 +2,18 @@
 
 import os
 import shutil
+import socket
+import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from test_checkpoints import QUISG
 
+from dialogue_qa import main
 from modeling_quisg import demo, page_html
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -51,7 +57,7 @@ def send(page, box, text):
 
 def test_it_is_served_on_loopback_without_analytics(served):
     server, _ = served
-    assert {socket.getsockname()[0] for socket in server.server.servers[0].sockets} == {"127.0.0.1"}
+    assert {own.getsockname()[0] for own in server.server.servers[0].sockets} == {"127.0.0.1"}
     assert (server.analytics_enabled, server.share) == (False, False)
 
 
@@ -99,3 +105,25 @@ def test_a_long_conversation_shows_the_answer_and_says_what_is_left_out():
     html = page_html.conversation(turns, {"answer": "5000", "turn": 5000, "start": 5, "end": 9, "evidence": []})
     assert "turn <mark>5000</mark>" in html
     assert "4,960 turns not shown" in html and "3,960 turns not shown" in html
+
+
+def test_the_command_serves_behind_a_proxy_setting_and_leaves_no_upload(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:  # never answers
+        environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+        environment |= {"TMPDIR": str(tmp_path), "http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}"}
+        command = [sys.executable, "-m", "modeling_quisg", "demo", "--model", str(QUISG)]
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server:
+            try:
+                address = server.stdout.readline().split()[1].decode()
+                httpx.post(f"{address}gradio_api/upload", files={"files": ("mine.txt", b"A: x")}, trust_env=False)
+                assert list(tmp_path.rglob("mine.txt"))
+            finally:
+                server.terminate()
+            assert (server.wait(60), server.stderr.read()) == (130, b"")
+    assert not list(tmp_path.rglob("mine.txt"))
+
+
+def test_a_port_in_use_gets_one_line(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["demo", "--port", str(taken.getsockname()[1])]) == 1
+    assert "already in use" in capsys.readouterr().err

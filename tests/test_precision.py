@@ -51,10 +51,13 @@ def test_int8_is_near_full_precision_whatever_else_is_in_the_batch(in_int8, toke
 def test_int8_follows_the_weights_through_copying_and_training(in_int8, tokenizer):
     before = logits(in_int8, tokenizer, PICNIC)
     assert torch.equal(logits(copy.deepcopy(in_int8), tokenizer, PICNIC), before)
+    weights = copy.deepcopy(in_int8.state_dict())
     weight = in_int8.train().reader.base.encoder.layer[0].output.dense.weight
     in_int8(**in_int8.prepare_inputs(tokenizer, question="Who?", dialogue=PICNIC)).start_logits.sum().backward()
     weight.data -= weight.grad.sign()
     assert not torch.allclose(logits(in_int8.eval(), tokenizer, PICNIC), before, atol=0.1)
+    in_int8.load_state_dict(weights)
+    assert torch.equal(logits(in_int8, tokenizer, PICNIC), before)
 
 
 @needs_vnni
@@ -64,5 +67,5 @@ def test_tokens_of_any_size_keep_their_resolution(dtype):
     linear = torch.nn.Linear(64, 8).requires_grad_(False).to(dtype)
     linear.bias.zero_()
     states = (torch.randn(200, 64) * torch.logspace(-3, 3, 200)[:, None]).to(dtype)
-    exact, found = linear(states).float(), layer_maps._ScaledByToken(linear)(states.clone(), states.abs()).float()
+    exact, found = linear(states).float(), layer_maps.Int8Linear([linear])(states.clone()).float()
     assert ((found - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.05

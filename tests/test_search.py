@@ -1,6 +1,7 @@
 """Long texts: searching, reading in rounds, and keeping a text prepared."""
 
 import math
+import pickle
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from tiny import PICNIC, small_talk
 from modeling_quisg import DialogueQAPipeline, QuISGConfig
 from modeling_quisg.decoding import Candidate, Reading, merge
 from modeling_quisg.features import Preprocessor
-from modeling_quisg.search import WindowIndex
+from modeling_quisg.search import WindowIndex, stem
 
 SEARCHED = {"search_rounds": [2, 3], "search_from_tokens": 300}
 LONG = [*small_talk(400), PICNIC[3], *small_talk(400)]
@@ -101,6 +102,17 @@ def test_a_text_is_prepared_once_for_many_calls_and_again_when_it_changes(tiny_m
     assert len(prepared) == 2
     dialogue[0]["text"] = "rain"
     assert qa(question="What?", dialogue=dialogue, handle_impossible_answer=False)["answer"] == "rain"
-    for number in range(20):
+    assert b"lemon" not in pickle.dumps(qa.model.prepared)
+    for number in (*range(9), 1, 0):  # the ninth pushes out the first
         qa(question="What?", context=str(number))
-    assert len(qa.model.prepared) == 8
+    assert len(prepared) == 3 + 9 + 1
+
+
+def test_a_named_speaker_is_found_where_they_speak_and_where_they_are_named():
+    windows = [[(0, "fine")]] * 3 + [[(1, "Lisbon")]] + [[(0, "fine")]] * 3 + [[(0, "Zelda flew")], [(0, "fine")]]
+    assert set(WindowIndex(windows).order("Where did Zelda go?", {1})[:2]) == {3, 7}
+
+
+@pytest.mark.parametrize("forms", ["meeting meetings meet", "plan planned plans", "ship shipping", "copy copies"])
+def test_the_forms_of_a_word_share_a_stem(forms):
+    assert len({stem(word) for word in forms.split()}) == 1

@@ -29,12 +29,11 @@ class Matcher(nn.Module):
     @classmethod
     def from_base(cls, name: str, **loading: Any) -> Self:
         """From a sentence encoder that was trained with mean pooling."""
-        config = AutoConfig.from_pretrained(name, **loading)
-        base = AutoModel.from_pretrained(
-            name, dtype=torch.float32, use_safetensors=True, **without_pooler(config), **loading
-        )
+        base = AutoModel.from_pretrained(name, dtype=torch.float32, use_safetensors=True, **loading)
+        if without_pooler(base.config):
+            base.pooler = None  # only now, or loading would warn of weights left over
         vocabulary = bytearray(AutoTokenizer.from_pretrained(name, **loading).backend_tokenizer.to_str(), "utf-8")
-        matcher = cls({"base": config.to_diff_dict(), "vocabulary_bytes": len(vocabulary)}, base)
+        matcher = cls({"base": base.config.to_diff_dict(), "vocabulary_bytes": len(vocabulary)}, base)
         matcher.vocabulary.copy_(torch.frombuffer(vocabulary, dtype=torch.uint8))
         return matcher
 

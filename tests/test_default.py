@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from tiny import PICNIC, small_talk
+from tiny import PAGE, PICNIC, small_talk
 from transformers import pipeline
 
 from modeling_quisg import DEFAULT_MODEL, read_document
@@ -97,3 +97,17 @@ def test_the_default_is_small_and_its_cards_are_those_in_model_cards():
         for folder in (Path(DEFAULT_MODEL), ROOT / "model_cards")
     )
     assert shipped == shown != {}
+
+
+@pytest.mark.parametrize(
+    ("request_", "fact"), [("How much does rewiring cost?", "€42"), ("Can I send it back after a month?", "45 days")]
+)
+def test_a_reply_rests_on_the_passage_that_answers(qa, request_, fact):
+    result = qa(dialogue=request_, document=PAGE)
+    assert fact in result["grounding"] and fact in result["answer"]
+
+
+def test_a_fact_deep_in_a_long_document_is_found_in_other_words(qa):
+    filler = "".join(f"Shelf {number} of the warehouse holds spare shades and bulbs.\n" for number in range(400))
+    page = f"{filler}Dogs are welcome in our showroom.\n{filler}"
+    assert qa(dialogue="Can I bring my puppy?", document=page)["grounding"] == "Dogs are welcome in our showroom."

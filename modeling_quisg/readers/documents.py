@@ -32,6 +32,7 @@ def document_text(content: str | bytes) -> str:
 
 def _docx_text(data: bytes) -> str:
     import docx  # here, like pypdf, because together they would add a twentieth to every start
+    from docx.oxml.ns import qn
 
     try:
         with zipfile.ZipFile(BytesIO(data)) as archive:
@@ -45,7 +46,7 @@ def _docx_text(data: bytes) -> str:
     # python-docx passes over tracked insertions, content controls and fields unless they are unwrapped.
     strip_tags(
         document.element.body,
-        *(docx.oxml.ns.qn(f"w:{tag}") for tag in ("ins", "moveTo", "sdt", "sdtContent", "fldSimple", "smartTag")),
+        *(qn(f"w:{tag}") for tag in ("ins", "moveTo", "sdt", "sdtContent", "fldSimple", "smartTag")),
     )
     return "\n".join(line for block in document.iter_inner_content() for line in _docx_lines(block) if line.strip())
 

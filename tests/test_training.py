@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -172,15 +171,3 @@ def test_the_metric_joins_on_ids_and_misses_nothing():
     assert (scores["exact_match"], round(scores["f1"], 1), scores["key_utterance_recall"]) == (50, 83.3, 0)
     with pytest.raises(ValueError, match=r"no prediction.*'a'"):
         DialogueQAMetric(keep_in_memory=True).compute(predictions=predictions[:1] * 2, references=references)
-
-
-def test_an_unrelated_question_comes_from_another_dialogue_and_has_no_answer(tokenizer):
-    examples = [Example(word, f"{word}?", [Turn("Ana", word)], [Answer(word, 0, 0)]) for word in ("cake", "room")]
-    source = Source("two", repeat=10, unrelated=1)
-    items = QuestionSet([(source, examples)], Preprocessor(tokenizer, QuISGConfig()), 0)
-    windows = [items[index][0] for index in range(len(items))]
-    seen = {
-        (len(set(re.findall("cake|room", tokenizer.decode(w["input_ids"])))), w["gold_spans"][0, 0] >= 0)
-        for w in windows
-    }
-    assert seen == {(1, True), (2, False)}

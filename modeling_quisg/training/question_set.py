@@ -31,13 +31,9 @@ class QuestionSet(MixedSet):
         super().__init__(sets, seed)
         check_crops(sets, preprocessor.config.overlap_for(None) + MAX_NAME_TOKENS + 2)
         self.preprocessor, self.casual_share, self.context_share = preprocessor, casual_share, context_share
-        self._examples = {id(source): examples for source, examples in sets}
         self._tokenised: dict[int, TokenisedDialogue] = {}
 
     def draw(self, source: Source, example: Example, rng: random.Random) -> list[dict[str, np.ndarray]]:
-        if source.unrelated and rng.random() < source.unrelated:
-            other = rng.choice(self._examples[id(source)])
-            example = example if other.turns == example.turns else replace(example, question=other.question, answers=[])
         if rng.random() < self.context_share:
             example = as_context(example)
             dialogue = self.preprocessor.tokenise(example.turns)

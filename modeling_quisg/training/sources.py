@@ -34,7 +34,6 @@ class Source:
     repeat: float = 1.0
     crop_tokens: tuple[int, int] | None = None
     other_windows: float = 1.0
-    unrelated: float = 0.0  # for questions
     # For documents
     set_aside: float | None = None
     follow_ups: bool = True

@@ -21,6 +21,10 @@ from .windows import Piece, cut_windows
 _HINT_SIZE = 3.0  # hints enter through weights that start at zero; larger inputs let a short run learn to use them
 
 
+def hint_count(with_meaning: bool) -> int:
+    return HINTS + MEANING_HINTS * with_meaning
+
+
 @dataclass
 class TokenisedDocument:
     """A document tokenised once, phrase by phrase."""
@@ -113,5 +117,5 @@ class DocumentPreprocessor(WindowMaker):
         return reading
 
     def _columns(self, ids: np.ndarray, kind: Kind, phrase: int = -1) -> dict[str, np.ndarray]:
-        hints = np.zeros((len(ids), HINTS + MEANING_HINTS * bool(self.embed)), np.float32)
+        hints = np.zeros((len(ids), hint_count(bool(self.embed))), np.float32)
         return blank_columns(ids, np.full(len(ids), kind), phrase) | {"hints": hints}

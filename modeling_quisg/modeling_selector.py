@@ -8,13 +8,11 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .checkpoints import hub_options
 from .configuration_selector import BiaffineConfig
-from .document_features import DocumentPreprocessor
+from .document_features import DocumentPreprocessor, hint_count
 from .heads import IMPOSSIBLE, span_loss
 from .layout import Batch
 from .matcher import Matcher
-from .meaning_hints import MEANING_HINTS
 from .modeling_extractive import ExtractiveModel, Window
-from .phrase_hints import HINTS
 
 
 class BiaffineForSpanSelection(ExtractiveModel):
@@ -27,7 +25,7 @@ class BiaffineForSpanSelection(ExtractiveModel):
     def __init__(
         self, config: BiaffineConfig, base: PreTrainedModel | None = None, matcher: Matcher | None = None
     ) -> None:
-        hints = HINTS + MEANING_HINTS * bool(config.matcher_config)
+        hints = hint_count(bool(config.matcher_config))
         super().__init__(config, base, hints, pair_width=config.pair_width if config.biaffine else 0)
         self.matcher = matcher or (Matcher(config.matcher_config) if config.matcher_config else None)
         self.post_init()

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .terminal import origin_of
+
 Result = dict[str, Any]
 _TURNS_SHOWN = 2000  # of a longer conversation: its start, or the stretches around what is marked
 _AROUND = 40
@@ -33,10 +35,8 @@ def fault(message: Any) -> str:
 
 
 def answer(result: Result) -> str:
-    notes = [f"{result['score']:.0%} sure"]
-    notes += [f"{word} {result[key]}" for word, key in (("said by", "speaker"), ("at", "time")) if result[key]]
     text = result["answer"] or "The conversation does not say."
-    return f'<div class="answer">{escape(text)}</div><div class="aside">{escape(", ".join(notes))}</div>'
+    return f'<div class="answer">{escape(text)}</div><div class="aside">{escape(origin_of(result))}</div>'
 
 
 def conversation(turns: Sequence[Result], result: Result | None = None) -> str:

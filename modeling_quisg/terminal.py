@@ -21,17 +21,19 @@ def _start_of(text: str) -> str:
     return printable(text[:_SHOWN]) + "…" * (len(text) > _SHOWN)
 
 
+def origin_of(result: dict[str, Any]) -> str:
+    """How sure an answer is, who said it and when. The caller makes it harmless."""
+    known = [(word, result[key]) for word, key in (("said by", "speaker"), ("at", "time")) if result[key] is not None]
+    return ", ".join([f"{result['score']:.0%} sure", *(f"{word} {value}" for word, value in known)])
+
+
 def show_answer(result: dict[str, Any], turns: Sequence[dict[str, Any]], name_file: bool, colour: bool) -> str:
     """The answer, its confidence and origin, and its turn between the two around it."""
     lines = [printable(result["question"])]
     if not result["answer"]:
         return "\n".join([*lines, f"  The conversation does not say. ({result['score']:.0%} sure)", ""])
-    origin = [f"{result['score']:.0%} sure"]
-    origin += [
-        f"{word} {result[key]}" for word, key in (("said by", "speaker"), ("at", "time")) if result[key] is not None
-    ]
-    origin += [f"in {result['file']}"] if name_file else []
-    lines += [f"  {printable(result['answer'])}", f"  {printable(', '.join(origin))}", ""]
+    origin = origin_of(result) + (f", in {result['file']}" if name_file else "")
+    lines += [f"  {printable(result['answer'])}", f"  {printable(origin)}", ""]
     for index in range(max(result["turn"] - 1, 0), min(result["turn"] + 2, len(turns))):
         speaker, text = turns[index]["speaker"], turns[index]["text"]
         name, said = printable(speaker), _start_of(text)

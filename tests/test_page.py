@@ -127,3 +127,9 @@ def test_a_port_in_use_gets_one_line(capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert main(["demo", "--port", str(taken.getsockname()[1])]) == 1
     assert "already in use" in capsys.readouterr().err
+
+
+def test_an_answer_at_time_zero_says_when():
+    assert "50% sure, said by Ana, at 0<" in page_html.answer(
+        {"answer": "x", "score": 0.5, "speaker": "Ana", "time": 0}
+    )

@@ -8,9 +8,7 @@ import torch
 
 from .arguments import Request
 from .decoding import Reading, confidence, merge
-from .windows import Piece
-
-Windows = Sequence[Sequence[Piece]]
+from .windows import Windows
 
 
 class ReadOptions(NamedTuple):

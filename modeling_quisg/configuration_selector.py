@@ -12,6 +12,7 @@ class BiaffineConfig(ExtractiveConfig):
 
     restrict_to_phrases: bool = True
     biaffine: bool = True
+    counted_phrases: int = 0
     history_tokens: int = 72
     n_best: int = 20
     matcher_model: str | None = None

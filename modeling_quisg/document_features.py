@@ -1,8 +1,7 @@
 """Histories and documents to the selector's inputs, for training, evaluation and the pipeline alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 from transformers import PreTrainedTokenizerBase
@@ -12,11 +11,10 @@ from .decoding import Reading, decode, rank
 from .dialogue import Turn
 from .document import Document, Message
 from .history import history_ids
-from .layout import Kind, WindowMaker, blank_columns, join_columns
+from .layout import Kind, Ranker, Tokenised, WindowMaker, blank_columns, join_columns
 from .meaning_hints import MEANING_HINTS, Embed, MeaningIndex
 from .phrase_hints import HINTS, PhraseIndex
-from .tokens import Tokens
-from .windows import Piece, cut_windows
+from .windows import Piece, Windows, cut_windows
 
 _HINT_SIZE = 3.0  # hints enter through weights that start at zero; larger inputs let a short run learn to use them
 
@@ -26,17 +24,9 @@ def hint_count(with_meaning: bool) -> int:
 
 
 @dataclass
-class TokenisedDocument:
-    """A document tokenised once, phrase by phrase."""
-
+class TokenisedDocument(Tokenised):
     document: Document
-    texts: list[Tokens]
     indexes: list[PhraseIndex | MeaningIndex]
-    searchable: dict[tuple[int, int], list[list[Piece]]] = field(default_factory=dict)
-
-    @cached_property
-    def length(self) -> int:
-        return sum(map(len, self.texts))
 
 
 @dataclass
@@ -60,7 +50,7 @@ class DocumentPreprocessor(WindowMaker):
     def tokenise(self, document: Document) -> TokenisedDocument:
         texts = self.encoder.encode([document.text[start:end] for start, end in document.phrases])
         meanings = [MeaningIndex(document, self.embed)] if self.embed and texts else []
-        return TokenisedDocument(document, texts, [PhraseIndex(document), *meanings])
+        return TokenisedDocument(texts, document, [PhraseIndex(document), *meanings])
 
     def query(self, history: Sequence[Message], source: TokenisedDocument) -> DocumentQuery:
         ids = history_ids(self.encoder, history, self.config.history_tokens, self.config.max_question_tokens)
@@ -68,24 +58,22 @@ class DocumentPreprocessor(WindowMaker):
         hints = np.hstack([index.hints(history) for index in source.indexes]) if source.texts else np.zeros(0)
         return DocumentQuery(source, head, hints)
 
-    def windows(
-        self, query: DocumentQuery, size: int | None = None, max_answer_len: int | None = None
-    ) -> list[list[Piece]]:
-        """Windows that cover the document, of `size` of its tokens or as many as fit beside the history."""
+    def windows(self, query: DocumentQuery, size: int | None = None, max_answer_len: int | None = None) -> Windows:
         lengths = [len(text) for text in query.source.texts]
         room = self.config.window_tokens - len(query.head["input_ids"]) - 1
         return cut_windows(
             lengths, [0] * len(lengths), min(size or room, room), self.config.overlap_for(max_answer_len)
         )
 
-    def search(self, query: DocumentQuery, max_answer_len: int | None = None) -> tuple[list[list[Piece]], np.ndarray]:
-        """Short windows that cover the document, and their numbers, by how well their best phrase fits the history."""
-        overlap, cut = self.config.overlap_for(max_answer_len), query.source.searchable
-        if (shape := (self.search_size(overlap), overlap)) not in cut:
-            cut[shape] = self.windows(query, shape[0], max_answer_len)
-        windows = cut[shape]
-        fit = query.hints @ np.concatenate([index.search_weights for index in query.source.indexes])
-        return windows, np.argsort([-fit[w[0].turn : w[-1].turn + 1].max() for w in windows], kind="stable")
+    def ranker(self, source: TokenisedDocument, windows: Windows) -> Ranker:
+        """By how well a window's best phrase fits the history."""
+        weights = np.concatenate([index.search_weights for index in source.indexes])
+
+        def order(query: DocumentQuery) -> np.ndarray:
+            fit = query.hints @ weights
+            return np.argsort([-fit[w[0].turn : w[-1].turn + 1].max() for w in windows], kind="stable")
+
+        return order
 
     def features(self, query: DocumentQuery, window: Sequence[Piece]) -> dict[str, np.ndarray]:
         """The arrays of one window. `layout.py` says what each holds."""

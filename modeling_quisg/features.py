@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,12 +10,12 @@ import torch
 from .configuration_qa import QuISGConfig
 from .decoding import Reading, decode
 from .dialogue import Turn
-from .layout import Kind, WindowMaker, blank_columns, join_columns
+from .layout import Kind, Ranker, Tokenised, WindowMaker, blank_columns, join_columns
 from .search import WindowIndex
 from .similarity import embed, similar_turns
 from .speakers import Mention, Roster, stanza_mentions
 from .tokens import Tokens
-from .windows import Piece, cut_windows
+from .windows import Piece, Windows, cut_windows
 
 _INTERROGATIVE = re.compile(
     r"\b(?:how (?:many|much|long|often|old|far|come)|what (?:time|kind|type|sort)|who|whom|whose|what|which|when|"
@@ -27,24 +26,12 @@ MAX_NAME_TOKENS = 24  # of a longer label the model reads this much; results car
 
 
 @dataclass
-class TokenisedDialogue:
-    """A dialogue tokenised once, for any number of questions."""
-
+class TokenisedDialogue(Tokenised):
     turns: Sequence[Turn]
-    texts: list[Tokens]
     names: dict[str | None, np.ndarray]
     roster: Roster
     note_mentions: dict[int, list[Mention]] = field(default_factory=dict)
     embeddings: torch.Tensor | None = None
-    searchable: dict[tuple[int, int], tuple[list[list[Piece]], WindowIndex]] = field(default_factory=dict)
-
-    @cached_property
-    def length(self) -> int:
-        return sum(map(len, self.texts))
-
-    def cut(self, size: int, overlap: int) -> list[list[Piece]]:
-        overheads = [len(self.names[turn.speaker]) + 1 for turn in self.turns]
-        return cut_windows([len(text) for text in self.texts], overheads, size, overlap)
 
     def speech(self, piece: Piece) -> tuple[int, str]:
         """The number of the piece's speaker, or -1, and its text."""
@@ -75,7 +62,7 @@ class Preprocessor(WindowMaker):
         names: dict[str | None, np.ndarray] = {None: np.zeros(0, np.int32)}
         for label, tokens in zip(labels, self.encoder.encode(labels), strict=True):
             names[label] = np.append(tokens.ids[:MAX_NAME_TOKENS], self.encoder.colon)
-        return TokenisedDialogue(turns, self.encoder.encode([turn.text for turn in turns]), names, roster)
+        return TokenisedDialogue(self.encoder.encode([turn.text for turn in turns]), turns, names, roster)
 
     def query(self, question: str, dialogue: TokenisedDialogue) -> Query:
         (tokens,) = self.encoder.encode([question])
@@ -94,20 +81,15 @@ class Preprocessor(WindowMaker):
         mentions = [Mention(m.start + shift, m.end + shift, m.person) for m in self._mentions(tokens, dialogue.roster)]
         return Query(dialogue, question, _columns(ids, kinds), mentions, self._similar_turns(question, dialogue))
 
-    def windows(self, query: Query, size: int | None = None, max_answer_len: int | None = None) -> list[list[Piece]]:
-        """Windows that cover the dialogue, of `size` dialogue tokens or as many as fit beside the question."""
-        room = self.config.window_tokens - len(query.head["input_ids"])
-        return query.source.cut(min(size or room, room), self.config.overlap_for(max_answer_len))
+    def windows(self, query: Query, size: int | None = None, max_answer_len: int | None = None) -> Windows:
+        dialogue, room = query.source, self.config.window_tokens - len(query.head["input_ids"])
+        overheads = [len(dialogue.names[turn.speaker]) + 1 for turn in dialogue.turns]
+        lengths = [len(text) for text in dialogue.texts]
+        return cut_windows(lengths, overheads, min(size or room, room), self.config.overlap_for(max_answer_len))
 
-    def search(self, query: Query, max_answer_len: int | None = None) -> tuple[list[list[Piece]], np.ndarray]:
-        """Short windows that cover the dialogue, and their numbers from the likeliest to hold the answer."""
-        dialogue, overlap = query.source, self.config.overlap_for(max_answer_len)
-        shape = self.search_size(overlap), overlap
-        if shape not in dialogue.searchable:
-            windows = dialogue.cut(*shape)
-            dialogue.searchable[shape] = windows, WindowIndex(map(dialogue.speech, window) for window in windows)
-        windows, index = dialogue.searchable[shape]
-        return windows, index.order(query.question, {mention.person for mention in query.mentions})
+    def ranker(self, source: TokenisedDialogue, windows: Windows) -> Ranker:
+        index = WindowIndex(map(source.speech, window) for window in windows)
+        return lambda query: index.order(query.question, {mention.person for mention in query.mentions})
 
     def features(self, query: Query, window: Sequence[Piece]) -> dict[str, np.ndarray]:
         """The arrays of one window. `layout.py` says what each holds."""

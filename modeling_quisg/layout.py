@@ -14,8 +14,11 @@
 | `gold_spans` | windows, spans, 2 | for training: first and last token of each right answer |
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,9 +26,11 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
 from .configuration_extractive import ExtractiveConfig
-from .tokens import text_encoder
+from .tokens import Tokens, text_encoder
+from .windows import Windows
 
 Batch = dict[str, torch.Tensor]
+Ranker = Callable[[Any], np.ndarray]  # a query to the numbers of some windows, the likeliest to hold its answer first
 _PADDED_WITH_MINUS_ONE = {"turn_ids", "speaker_ids", "offsets", "mentions", "gold_spans"}
 
 
@@ -57,16 +62,41 @@ def join_columns(parts: Sequence[dict[str, np.ndarray]], second_type: int) -> di
     return features | {"token_type_ids": (features["turn_ids"] >= 0) * second_type}
 
 
+@dataclass
+class Tokenised:
+    """A text tokenised once, turn by turn or phrase by phrase, for any number of queries."""
+
+    texts: list[Tokens]
+    searchable: dict[tuple[int, int], tuple[Windows, Ranker]] = field(default_factory=dict, kw_only=True)
+
+    @cached_property
+    def length(self) -> int:
+        return sum(map(len, self.texts))
+
+
 class WindowMaker:
-    """The base of both preprocessors. Each adds `tokenise`, `query`, `windows`, `search`, `features` and `decode`."""
+    """The base of both preprocessors. Each adds `tokenise`, `query`, `windows`, `ranker`, `features` and `decode`."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: ExtractiveConfig) -> None:
         self.encoder = text_encoder(tokenizer)
         self.config = config
 
-    def search_size(self, overlap: int) -> int:
-        """The size of the windows that are searched. They are cut once, so they fit beside the longest question."""
-        return min(max(self.config.search_window_tokens, 2 * overlap), self.config.least_room)
+    def windows(self, query: Any, size: int | None = None, max_answer_len: int | None = None) -> Windows:
+        """Windows that cover the text, of `size` of its tokens or as many as fit beside the query."""
+        raise NotImplementedError
+
+    def ranker(self, source: Any, windows: Windows) -> Ranker:
+        raise NotImplementedError
+
+    def search(self, query: Any, max_answer_len: int | None = None) -> tuple[Windows, np.ndarray]:
+        """Short windows that cover the text, and their order. They are cut once, to fit beside the longest query."""
+        overlap, known = self.config.overlap_for(max_answer_len), query.source.searchable
+        size = min(max(self.config.search_window_tokens, 2 * overlap), self.config.least_room)
+        if (size, overlap) not in known:
+            windows = self.windows(query, size, max_answer_len)
+            known[size, overlap] = windows, self.ranker(query.source, windows)
+        windows, order = known[size, overlap]
+        return windows, order(query)
 
     def collate(self, questions: Sequence[Sequence[dict[str, np.ndarray]]]) -> Batch:
         """Pad the window features of several questions into one batch."""

@@ -67,7 +67,7 @@ class ExtractiveModel(CheckpointModel):
 
     config: ExtractiveConfig
     forms: tuple[str, ...]
-    head_names = ("hint_embedding", "pruner", "extractor", "graph_network", "span_head", "no_answer_head")
+    head_names = ("hint_embedding", "pruner", "extractor", "graph_network", "span_head", "count_head", "no_answer_head")
     # Heads cost little, and half precision would round their scores to a few percent.
     _keep_in_fp32_modules_strict = list(head_names)
 
@@ -173,7 +173,7 @@ class ExtractiveModel(CheckpointModel):
         for row, (kept, states) in enumerate(zip(encoded.positions, encoded.states, strict=True)):
             if not len(kept):
                 continue
-            own_logits, pairs = at_own_precision(self.span_head, states)
+            own_logits, pairs = self._span_terms(batch, row, kept, states)
             valid, gold = self._valid_spans(batch, row, kept, max_answer_len or self.config.max_answer_len), kept[:0]
             if gold_spans is not None:
                 starts, ends = (kept[:, None] == gold_spans[row, :, side] for side in (0, 1))
@@ -198,6 +198,12 @@ class ExtractiveModel(CheckpointModel):
     def _encode(self, batch: Batch, targets: torch.Tensor | None) -> tuple[Encoded, torch.Tensor | None]:
         """The states that the heads read, and the key utterances if the model has such."""
         return self.reader(batch, targets), None
+
+    def _span_terms(
+        self, batch: Batch, row: int, kept: torch.Tensor, states: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Start and end logits (tokens, 2), and a term for each (start, end) pair."""
+        return at_own_precision(self.span_head, states)
 
     def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
         """(start, end) pairs that are in order, short enough, and at places where a span may start and end."""

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from .checkpoints import hub_options
 from .configuration_selector import BiaffineConfig
 from .document_features import DocumentPreprocessor, hint_count
-from .heads import IMPOSSIBLE, span_loss
+from .heads import IMPOSSIBLE, ZeroLinear, at_own_precision, span_loss
 from .layout import Batch
 from .matcher import Matcher
 from .modeling_extractive import ExtractiveModel, Window
@@ -27,6 +27,8 @@ class BiaffineForSpanSelection(ExtractiveModel):
     ) -> None:
         hints = hint_count(bool(config.matcher_config))
         super().__init__(config, base, hints, pair_width=config.pair_width if config.biaffine else 0)
+        counts = config.counted_phrases * config.biaffine
+        self.count_head = ZeroLinear(config.encoder_config.hidden_size, 2 * counts) if counts else None
         self.matcher = matcher or (Matcher(config.matcher_config) if config.matcher_config else None)
         self.post_init()
 
@@ -42,6 +44,18 @@ class BiaffineForSpanSelection(ExtractiveModel):
 
     def preprocessor(self, tokenizer: PreTrainedTokenizerBase) -> DocumentPreprocessor:
         return DocumentPreprocessor(tokenizer, self.config, self.matcher)
+
+    def _span_terms(
+        self, batch: Batch, row: int, kept: torch.Tensor, states: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """A span's first and last token each also score its number of phrases, which attention counts poorly."""
+        logits, pairs = super()._span_terms(batch, row, kept, states)
+        if self.count_head is None:
+            return logits, pairs
+        from_start, from_end = at_own_precision(self.count_head, states).float().chunk(2, dim=1)
+        phrases = batch["turn_ids"][row, kept]
+        further = (phrases - phrases[:, None]).clamp(0, self.config.counted_phrases - 1)
+        return logits, pairs + from_start.gather(1, further) + from_end.T.gather(0, further)
 
     def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
         valid = super()._valid_spans(batch, row, kept, max_length)

@@ -12,14 +12,17 @@ class Piece(NamedTuple):
     end: int
 
 
-def cut_windows(lengths: Sequence[int], overheads: Sequence[int], size: int, overlap: int) -> list[list[Piece]]:
+Windows = list[list[Piece]]
+
+
+def cut_windows(lengths: Sequence[int], overheads: Sequence[int], size: int, overlap: int) -> Windows:
     """Pack turns of `lengths` tokens into windows of at most `size`, cutting between turns where possible.
 
     Each piece of a turn costs that turn's overhead (its speaker's name and a separator). A window repeats as many
     closing turns of the one before as fit in `overlap`. A turn too long for any window is cut into pieces that share
     `overlap` tokens, so every span of up to that length lies whole in some window. Empty turns are left out.
     """
-    windows: list[list[Piece]] = []
+    windows: Windows = []
     window: list[Piece] = []
     used = 0
 

@@ -50,6 +50,7 @@ class SpanArguments(RunArguments):
     model_name_or_path: str = _flag("deepset/roberta-base-squad2", 'Any encoder, a saved model, or "default".')
     task: str = field(default="qa", metadata={"help": "QuISG, or the span selector.", "choices": ["qa", "selector"]})
     ensemble_of: list[str] = _several("Saved selectors to average, weighted by their F1 on the first --eval_data.")
+    int8_base: bool = _flag(False, "With LoRA on a CPU with VNNI: multiply by the frozen weights in 8 bits.")
     do_calibrate: bool = _flag(False, "Fit `score` on --eval_data, after any training.")
     skip_bad_labels: bool = _flag(False, "Train on after naming the labels that do not match their text.")
     casual_share: float = _flag(0.0, "The share of training questions put in lower case without a question mark.")
@@ -87,6 +88,8 @@ def parse_arguments(kind: type[RunArguments], argv: Sequence[str]) -> tuple[Any,
             parser.error(f"--do_{step} needs --{step}_data")
     if (run.export_default or run.initial_delta) and training.do_train and not run.lora_rank:
         parser.error("--export_default and --initial_delta need a --lora_rank")
+    if getattr(run, "int8_base", False) and training.do_train and not run.lora_rank:
+        parser.error("--int8_base needs a --lora_rank")
     if getattr(run, "ensemble_of", None) and (training.do_train or not training.do_eval):
         parser.error("--ensemble_of needs --do_eval, and takes members that are already trained")
     if getattr(run, "do_calibrate", False) and not training.do_eval:

@@ -52,10 +52,7 @@ def read_records(data: str, split: str, data_dir: str | None) -> Any:
         files = PUBLIC[data][1]
         if split not in files:
             raise ValueError(f"{data} has the splits {list(files)}, not {split!r}.")
-        content = _public_file(data, *files[split], data_dir)
-        if data == "doc2dial":
-            return doc2dial_pages(content, _public_file(data, _DOC2DIAL_DOCUMENTS, None, data_dir))
-        return records_of(content)
+        return _records(_public_file(data, *files[split], data_dir), data_dir)
     if data.startswith("hf://"):
         return datasets.load_dataset(data.removeprefix("hf://"), split={"dev": "validation"}.get(split, split))
     path = Path(data) if data.startswith("./") else Path(data_dir or "", data)
@@ -72,9 +69,16 @@ def read_records(data: str, split: str, data_dir: str | None) -> Any:
         if ".jsonl" in path.suffixes:
             lines = content.decode(json.detect_encoding(content)).split("\n")
             return [json.loads(line) for line in lines if line.strip()]
-        return records_of(json.loads(content))
+        return _records(json.loads(content), data_dir)
     except (EOFError, ValueError, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is not a JSON file of questions (name JSON Lines files .jsonl): {error}.") from None
+
+
+def _records(content: Any, data_dir: str | None) -> Any:
+    """Dialogues in doc2dial's layout are about its documents, whichever file they are in."""
+    if isinstance(content, dict) and "dial_data" in content:
+        return doc2dial_pages(content, _public_file("doc2dial", _DOC2DIAL_DOCUMENTS, None, data_dir))
+    return records_of(content)
 
 
 def _read(path: Path | str) -> bytes:

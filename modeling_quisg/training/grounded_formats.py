@@ -43,11 +43,13 @@ class GroundedExample:
 
 def doc2dial_pages(dialogues: Record, documents: Record) -> list[Record]:
     """Each document of doc2dial with its dialogues."""
-    return [
-        {**documents["doc_data"][domain][name], "doc2dial": own}
-        for domain, by_document in dialogues["dial_data"].items()
-        for name, own in by_document.items()
-    ]
+    pages = []
+    for domain, by_document in dialogues["dial_data"].items():
+        for name, own in by_document.items():
+            if name not in documents["doc_data"].get(domain, ()):
+                raise ValueError(f"doc2dial has no document {name!r} in the domain {domain!r}")
+            pages.append({**documents["doc_data"][domain][name], "doc2dial": own})
+    return pages
 
 
 def grounded_examples_of(page: Record, name: str) -> Iterator[GroundedExample]:

@@ -4,15 +4,14 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
-from ..windows import Piece
+from ..layout import WindowMaker
+from ..windows import Piece, Windows
 from .sources import ExampleSet, Source
 
-Windows = list[list[Piece]]
 _WHOLE_WITHIN = 1.3  # a text that exceeds the crop by no more than this factor is not cut
-_HARD_SHARE = 0.7  # of the windows without the answer, those picked for sharing words with the question
+_HARD_SHARE, _HARDEST = 0.7, 2  # this share of the windows without the answer is from the few that a search puts first
 
 
 class MixedSet(torch.utils.data.Dataset):
@@ -65,19 +64,14 @@ def most_central(windows: Windows, turn: int) -> list[Piece]:
     return max(windows, key=margin)
 
 
-def add_others(query: Any, chosen: Windows, others: Windows, source: Source, rng: random.Random) -> Windows:
+def add_others(
+    maker: WindowMaker, query: Any, chosen: Windows, others: Windows, source: Source, rng: random.Random
+) -> Windows:
     """Add `other_windows` windows without the answer (on average), and one more if no window has it."""
     count = int(source.other_windows) + (rng.random() < source.other_windows % 1) + (not chosen)
-    chosen, others = [*chosen], [*others]
-    for _ in range(min(count, len(others))):
-        hard = len(others) > 1 and rng.random() < _HARD_SHARE
-        chosen.append(others.pop(_most_alike(query, others, rng) if hard else rng.randrange(len(others))))
+    ranked = [others[i] for i in maker.ranker(query.source, others)(query)] if count and others else []
+    chosen = [*chosen]
+    for _ in range(min(count, len(ranked))):
+        among = min(len(ranked), _HARDEST) if rng.random() < _HARD_SHARE else len(ranked)
+        chosen.append(ranked.pop(rng.randrange(among)))
     return sorted(chosen)
-
-
-def _most_alike(query: Any, windows: Windows, rng: random.Random) -> int:
-    """One of the three windows that share the most, and the rarest, tokens with the question."""
-    texts, asked = query.source.texts, np.unique(query.head["input_ids"])
-    shared = np.array([np.isin(asked, np.concatenate([texts[t].ids[a:b] for t, a, b in window])) for window in windows])
-    likeness = shared @ np.log((len(windows) + 1) / (shared.sum(0) + 1))
-    return int(rng.choice(np.argsort(-likeness, kind="stable")[:3].tolist()))

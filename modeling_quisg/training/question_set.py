@@ -56,7 +56,7 @@ class QuestionSet(MixedSet):
         if holding:
             gold = rng.choice([gold for gold in golds if any(_holds(window, gold) for window in holding)])
             chosen.append(most_central([window for window in holding if _holds(window, gold)], gold[0]))
-        return add_others(query, chosen, others if others or chosen else windows, source, rng)
+        return add_others(self.preprocessor, query, chosen, others if others or chosen else windows, source, rng)
 
     def _labelled(self, query: Query, window: list[Piece], golds: list[Gold]) -> dict[str, np.ndarray]:
         features = self.preprocessor.features(query, window)

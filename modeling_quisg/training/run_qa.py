@@ -11,6 +11,7 @@ from ..modeling_ensemble import EnsembleForSpanSelection
 from .arguments import SpanArguments, parse_arguments
 from .calibration import calibrate, save_weights_of_score
 from .exporting import export_part
+from .int8_base import use_int8_base
 from .lora import add_lora
 from .models import Loaded, load_selector, load_span_model
 from .question_set import QuestionSet
@@ -79,6 +80,8 @@ def _train(
         sound = [ExampleSet(s, with_sound_labels(examples, s, run.skip_bad_labels)) for s, examples in train_sets]
         items = QuestionSet(sound, preprocessor, args.seed, run.casual_share, run.context_share)
     trainee = add_lora(model, model.head_names, run, args) if run.lora_rank else model
+    if run.int8_base:
+        use_int8_base(trainee)
     trainer = SpanTrainer(
         model=trainee,
         args=args,

@@ -36,7 +36,7 @@ class SelectorSet(MixedSet):
         chosen = [rng.choice(best)] if best else []
         others = [window for window, count in zip(windows, held, strict=True) if not count]
         items = []
-        for window in add_others(query, chosen, others, source, rng):
+        for window in add_others(self.preprocessor, query, chosen, others, source, rng):
             features = self.preprocessor.features(query, window)
             inside = np.isin(features["turn_ids"], list(gold))
             if not self.preprocessor.config.restrict_to_phrases:

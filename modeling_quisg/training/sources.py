@@ -36,6 +36,7 @@ class Source:
     other_windows: float = 1.0
     # For documents
     set_aside: float | None = None
+    domains: list[str] | None = None
     follow_ups: bool = True
     own_phrases: float = 0.0
     uncovered: float = 0.0
@@ -71,6 +72,8 @@ def load_examples(source: Source, split: str, data_dir: str | None = None, groun
     examples: list[Any] = []
     for number, record in enumerate(read_records(source.data, part, data_dir)):
         try:
+            if source.domains and record["domain"] not in source.domains:
+                continue
             examples += (grounded_examples_of if grounded else examples_of)(record, f"{source.name}-{number}")
         except KeyError as error:
             raise ValueError(f"{source.data}, record {number}: the key {error} is missing.") from None

@@ -1,0 +1,75 @@
+"""Choose which tokens go on to the encoder's next layer."""
+
+import torch
+from torch import nn
+
+from .configuration_extractive import ExtractiveConfig
+from .layout import Batch, Kind, rows_by_question
+
+_WIDTH = 128
+# A token ranks as high as its best neighbour less this much a step, so what is kept comes in readable stretches.
+_FADE = 0.12
+
+
+class Pruner(nn.Module):
+    """A small network for each layer of `config.pruning`, which scores how likely a token is to be in the answer."""
+
+    def __init__(self, config: ExtractiveConfig) -> None:
+        super().__init__()
+        self.config = config
+        for layer in config.pruning:
+            hidden, score = self._names(layer)
+            self.add_module(hidden, nn.Linear(config.encoder_config.hidden_size, _WIDTH))
+            self.add_module(score, nn.Linear(_WIDTH, 1))
+
+    def _names(self, layer: int) -> tuple[str, str]:
+        return ("0", "2") if layer == self.config.prune_after_layer else (f"hidden_{layer}", f"score_{layer}")
+
+    def forward(
+        self, states: torch.Tensor, layer: int, alive: torch.Tensor, batch: Batch, targets: torch.Tensor | None
+    ) -> tuple[torch.Tensor, torch.Tensor | float]:
+        """Which of the `alive` tokens (windows, tokens) to keep, and the weighted loss if there are `targets`."""
+        hidden, score = map(self.get_submodule, self._names(layer))
+        logits = torch.zeros(alive.shape, dtype=torch.float32, device=alive.device)
+        logits[alive] = score(nn.functional.gelu(hidden(states)))[:, 0].float()
+        logits = logits.masked_fill((batch["turn_ids"] < 0) | ~alive, -torch.inf)
+        chosen = self._best(logits.detach(), batch, *self.config.pruning[layer])
+        if targets is None:
+            return _with_frames(chosen, batch) & alive, 0.0
+        weight = self.config.prune_loss_weight / len(self.config.pruning)
+        return _with_frames(chosen | targets, batch) & alive, weight * _loss(logits, targets, rows_by_question(batch))
+
+    def _best(self, logits: torch.Tensor, batch: Batch, tokens: float, share: float) -> torch.Tensor:
+        """Each question's best tokens over all its windows."""
+        config, eligible = self.config, logits > -torch.inf
+        ramp = _FADE * torch.arange(logits.shape[1], device=logits.device)
+        from_left = (logits + ramp).cummax(1).values - ramp
+        from_right = (logits - ramp).flip(1).cummax(1).values.flip(1) + ramp
+        rank = torch.maximum(from_left, from_right).masked_fill(~eligible, -torch.inf)
+        if self.training:
+            tokens = tokens * config.keep_tokens_in_training / config.keep_tokens
+        chosen = torch.zeros_like(eligible)
+        for rows in rows_by_question(batch):
+            wanted = max(tokens, int((batch["turn_ids"][rows] >= 0).sum()) * share, 1)
+            budget = min(int(eligible[rows].sum()), int(wanted))
+            chosen[rows] = rank[rows] >= rank[rows].flatten().topk(budget).values[-1]
+        return chosen
+
+
+def _with_frames(chosen: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """The chosen tokens with their speakers' names, and the question in each window that has any."""
+    turns = batch["turn_ids"]
+    local = (turns - turns.masked_fill(turns < 0, turns.max()).amin(1, keepdim=True)).clamp(min=0)
+    chosen_in_turn = local.new_zeros(len(local), int(local.max()) + 1).scatter_add(1, local, chosen.long())
+    frame = (batch["token_kinds"] != Kind.WORD) & (chosen_in_turn.gather(1, local) > 0)
+    return torch.where(turns < 0, chosen.any(1, keepdim=True), chosen | frame)
+
+
+def _loss(logits: torch.Tensor, targets: torch.Tensor, questions: list[list[int]]) -> torch.Tensor:
+    """Cross-entropy of one softmax over all of a question's tokens and a fixed logit of 0 for "nothing here"."""
+    losses = []
+    for rows in questions:
+        wanted = logits[rows][targets[rows]]
+        total = nn.functional.softplus(logits[rows].flatten().logsumexp(0))
+        losses.append(total - wanted.sum() / max(len(wanted), 1))
+    return torch.stack(losses).mean()

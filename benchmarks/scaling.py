@@ -18,6 +18,7 @@ from systems import peak_bytes
 from transformers import pipeline
 
 from modeling_quisg import read_dialogue
+from modeling_quisg.dialogue import Turn
 from modeling_quisg.scoring import best_match
 
 
@@ -40,6 +41,20 @@ def measure(path: Path, questions: list[tuple[str, list[str]]]) -> dict[str, Any
     }
 
 
+def joined(examples: list[Any], words: int) -> list[Turn]:
+    """The examples' dialogues in a row, repeated if need be, up to that many words."""
+    dialogues = {id(example.turns): example.turns for example in examples}.values()
+    turns, source = [], cycle(turn for dialogue in dialogues for turn in dialogue)
+    while words > 0:
+        turns.append(next(source))
+        words -= len(turns[-1].text.split())
+    return turns
+
+
+def write_chat(path: Path, turns: list[Turn]) -> None:
+    path.write_text("".join(f"[02/01/2026, 09:30:00] {turn.speaker}: {turn.text}\n" for turn in turns), "utf-8")
+
+
 def main() -> None:
     # Not at the top, where the measured processes would load the training libraries too.
     from modeling_quisg.training.sources import Source, load_examples
@@ -50,16 +65,10 @@ def main() -> None:
     parser.add_argument("--words", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     args = parser.parse_args()
     examples = load_examples(Source(args.meetings), "dev", args.data_dir)
-    meetings = {id(example.turns): example.turns for example in examples}.values()
     questions = [(example.question, example.golds) for example in examples if example.turns is examples[0].turns]
     for size in args.words:
-        lines, words, turns = [], 0, cycle(turn for meeting in meetings for turn in meeting)
-        while words < size:
-            turn = next(turns)
-            lines.append(f"[02/01/2026, 09:30:00] {turn.speaker}: {turn.text}\n")
-            words += len(turn.text.split())
         with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
-            (path := Path(folder, "chat.txt")).write_text("".join(lines), encoding="utf-8")
+            write_chat(path := Path(folder, "chat.txt"), joined(examples, size))
             print(json.dumps({"words": size, **pool.apply(measure, (path, questions))}), flush=True)
 
 

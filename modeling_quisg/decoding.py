@@ -63,7 +63,7 @@ def decode(config: RankingConfig, turns: Sequence[Turn], arrays: dict[str, np.nd
     best_window = float(odds.max()), -float(arrays["no_answer_logits"][odds.argmax()])
     evidence = np.unique(arrays["turn_ids"][arrays["key_mask"]]).tolist() if "key_mask" in arrays else []
     ranked = rank(found, config.overlap_weight)
-    fits = _question_words_by_turn(arrays)
+    fits = _question_words_by_turn(arrays) if any(candidate.start is None for candidate in ranked) else {}
     ranked = [c._replace(turn=_telling_turn(c.turn, turns, fits)) if c.start is None else c for c in ranked]
     return Reading(turns, ranked, evidence, best_window, len(odds), float(np.logaddexp.reduce(odds)))
 

@@ -19,6 +19,7 @@ from .configuration_ensemble import EnsembleConfig
 from .configuration_selector import BiaffineConfig
 from .decoding import Reading, rank, results_for
 from .modeling_selector import BiaffineForSpanSelection
+from .passages import with_passages
 
 _TOKENIZER_FILE = "member_{}_tokenizer.json"
 
@@ -68,6 +69,7 @@ class EnsembleForSpanSelection(CompositeModel):
             name: np.average([getattr(config, name) for config in configs], axis=0, weights=f1).tolist()
             for name in ("overlap_weight", "no_answer_threshold", "answerable_weights", "score_weights")
         }
+        ranking["sentence_cost"] = configs[np.argmax(f1)].sentence_cost
         config = EnsembleConfig(members_config=[c.to_dict() for c in configs], member_f1=[*map(float, f1)], **ranking)
         ensemble = cls(config, [model for model, _ in members])
         ensemble.tokenizers = [tokenizer for _, tokenizer in members]
@@ -84,11 +86,15 @@ class EnsembleForSpanSelection(CompositeModel):
         requests: Iterable[Request],
         options: ReadOptions = ReadOptions(),
     ) -> Iterator[Reading]:
-        """The union of the members' n-best lists for each request. They use their own tokenizers, not `tokenizer`."""
+        """The ranked candidates of each request. The members use their own tokenizers, not `tokenizer`."""
+        return with_passages(self.config, self._average, requests, options)
+
+    def _average(self, requests: Iterable[Request], options: ReadOptions) -> Iterator[Reading]:
+        """The union of the members' n-best lists."""
         prior = np.array(self.config.member_f1, float)
         prior /= prior.sum()
         streams = zip(self.members, self.tokenizers, tee(requests, len(self.members)), strict=True)
-        for readings in zip(*(m.read(own, copy, options) for m, own, copy in streams), strict=True):
+        for readings in zip(*(m.read_spans(own, copy, options) for m, own, copy in streams), strict=True):
             weighted = [
                 candidate._replace(probability=float(weight * candidate.probability))
                 for weight, reading in zip(prior, readings, strict=True)

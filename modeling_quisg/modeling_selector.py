@@ -1,18 +1,23 @@
 """The span selector of Daheim et al. (2021): the passage of a document that the agent's next turn rests on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from .answering import ReadOptions
+from .arguments import Request
 from .checkpoints import hub_options
 from .configuration_selector import BiaffineConfig
+from .decoding import Reading
 from .document_features import DocumentPreprocessor, hint_count
 from .heads import IMPOSSIBLE, ZeroLinear, at_own_precision, span_loss
 from .layout import Batch
 from .matcher import Matcher
 from .modeling_extractive import ExtractiveModel, Window
+from .passages import with_passages
 
 
 class BiaffineForSpanSelection(ExtractiveModel):
@@ -44,6 +49,17 @@ class BiaffineForSpanSelection(ExtractiveModel):
 
     def preprocessor(self, tokenizer: PreTrainedTokenizerBase) -> DocumentPreprocessor:
         return DocumentPreprocessor(tokenizer, self.config, self.matcher)
+
+    def read(
+        self, tokenizer: PreTrainedTokenizerBase, requests: Iterable[Request], options: ReadOptions = ReadOptions()
+    ) -> Iterator[Reading]:
+        return with_passages(self.config, partial(self.read_spans, tokenizer), requests, options)
+
+    def read_spans(
+        self, tokenizer: PreTrainedTokenizerBase, requests: Iterable[Request], options: ReadOptions
+    ) -> Iterator[Reading]:
+        """The n-best list of each request."""
+        return super().read(tokenizer, requests, options)
 
     def _span_terms(
         self, batch: Batch, row: int, kept: torch.Tensor, states: torch.Tensor

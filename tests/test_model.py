@@ -176,3 +176,21 @@ def test_an_encoder_is_not_loaded_as_if_it_were_trained(bases):
         QuISGForQuestionAnswering.from_pretrained(
             bases("roberta"), config=QuISGConfig(encoder_config={"num_hidden_layers": 1, "vocab_size": 9})
         )
+
+
+def test_each_pruning_stage_chooses_among_what_the_one_before_kept(tiny_model, tokenizer):
+    model = tiny_model(keep_tokens=20, keep_share=0.0, further_pruning=[[1, 30, 0.25]])
+    stages = []
+    model.reader.pruner.register_forward_hook(lambda _, inputs, outputs: stages.append(outputs[0]))
+    inputs = model.prepare_inputs(tokenizer, question="Where?", context="It rains in the park. " * 150)
+    model(**inputs)
+    (first, second), text = stages, inputs["turn_ids"] >= 0
+    words = inputs["token_kinds"] == Kind.WORD
+    assert not (second & ~first).any()
+    assert [int((kept & words).sum()) for kept in stages] == pytest.approx([int(text.sum()) // 4, 20], abs=2)
+
+
+@pytest.mark.parametrize("options", [{"further_pruning": [[3, 9, 0]]}, {"further_pruning": [[1, 9]]}])
+def test_a_pruning_stage_that_cannot_run_is_refused(tiny_model, options):
+    with pytest.raises(ValueError, match="further_pruning"):
+        tiny_model(**options)

@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,6 +7,8 @@ from tiny import PICNIC, small_talk
 
 from modeling_quisg import layer_maps
 from modeling_quisg.precision import fitting_dtype, int8_fits
+from modeling_quisg.training.int8_base import use_int8_base
+from modeling_quisg.training.lora import add_lora
 
 CPU = torch.device("cpu")
 needs_vnni = pytest.mark.skipif(not int8_fits(CPU), reason="this CPU has no VNNI")
@@ -67,5 +70,31 @@ def test_tokens_of_any_size_keep_their_resolution(dtype):
     linear = torch.nn.Linear(64, 8).requires_grad_(False).to(dtype)
     linear.bias.zero_()
     states = (torch.randn(200, 64) * torch.logspace(-3, 3, 200)[:, None]).to(dtype)
-    exact, found = linear(states).float(), layer_maps.Int8Linear([linear])(states.clone()).float()
+    exact, found = linear(states).float(), layer_maps.Int8Linear(linear.weight, linear.bias)(states.clone()).float()
     assert ((found - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.05
+
+
+@needs_vnni
+@pytest.mark.parametrize("bf16", [False, True])
+def test_training_over_an_int8_base_has_nearly_the_same_gradients(tiny_model, tokenizer, bf16):
+    model = tiny_model(prune_after_layer=None, graph="none")
+    inputs = model.prepare_inputs(tokenizer, question="Who?", dialogue=PICNIC)
+    run = SimpleNamespace(lora_rank=4, lora_alpha=12, lora_first_layer=2, initial_delta=None)
+    adapted = add_lora(model, (), run, SimpleNamespace(bf16=bf16)).eval()
+    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+    for weight in weights:
+        torch.nn.init.normal_(weight, std=0.05)
+
+    def gradient():
+        with torch.autocast("cpu", enabled=bf16):
+            loss = 1e-8 * adapted(**inputs).start_logits.square().sum()  # small gradients must not round to nothing
+        return 1e8 * torch.cat([own.flatten() for own in torch.autograd.grad(loss, weights)])
+
+    exact = gradient()
+    use_int8_base(adapted)
+    assert 0 < (gradient() - exact).norm() < 0.08 * exact.norm()
+
+
+def test_an_int8_base_is_refused_where_it_cannot_run(tiny_model):
+    with pytest.raises(ValueError, match="VNNI"):
+        use_int8_base(tiny_model("distilbert"))

@@ -239,8 +239,12 @@ def test_files_past_a_limit_are_refused(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("A: x\n" * 2_000_001, "more than 2,000,000 lines"), ("[" + "{}," * 5_000_000, "more than 5,000,000 JSON")],
-    ids=["lines", "json"],
+    [
+        ("A: x\n" * 2_000_001, "more than 2,000,000 lines that"),
+        ("x" + "\n" * 6_000_001, "6,000,000 lines"),
+        ("[" + "{}," * 5_000_000, "more than 5,000,000 JSON"),
+    ],
+    ids=["lines", "blank lines", "json"],
 )
 def test_too_many_turns_are_refused_before_any_is_parsed(tmp_path, monkeypatch, content, cause):
     monkeypatch.delattr("modeling_quisg.readers._turns")

@@ -191,3 +191,29 @@ def test_a_widened_span_holds_the_gold_and_ends_at_phrase_edges():
         assert spans - {gold}
         starts, ends = zip(*document.phrases, strict=True)
         assert all(start in starts and end in ends and start <= gold[0] < gold[1] <= end for start, end in spans)
+
+
+@torch.no_grad()
+def test_both_ends_of_a_span_score_its_number_of_phrases(tiny_selector):
+    model, tokenizer = tiny_selector(counted_phrases=3, prune_after_layer=None)
+    model.count_head.weight.zero_()
+    for from_start, from_end, count in (([0, 50, 0], [0, 0, 0], 2), ([0, 0, 0], [50, 0, 0], 1)):
+        model.count_head.bias.copy_(torch.tensor(from_start + from_end))
+        likely = [text for text, probability in candidates(model, tokenizer).items() if probability > 1e-9]
+        assert {len(cut_phrases(text)) for text in likely} == {count}
+
+
+def test_a_file_in_doc2dial_s_layout_is_about_its_documents_and_can_be_cut_to_domains(tmp_path):
+    page = {"title": "Lamps", "doc_text": "Pay here.", "spans": {"1": {"start_sp": 0, "end_sp": 9}}}
+    turns = [{"turn_id": 1, "role": "user", "utterance": "Where?"}]
+    turns.append({"turn_id": 2, "role": "agent", "utterance": "Here.", "references": [{"sp_id": "1"}]})
+    documents = {domain: {"p": page | {"domain": domain}} for domain in "ab"}
+    dialogues = {domain: {"p": [{"dial_id": domain, "turns": turns}]} for domain in "ab"}
+    (tmp_path / "doc2dial").mkdir()
+    (tmp_path / "doc2dial/doc2dial_doc.json").write_text(json.dumps({"doc_data": documents}))
+    (tmp_path / "mine.json").write_text(json.dumps({"dial_data": dialogues}))
+    (tmp_path / "lost.json").write_text(json.dumps({"dial_data": {"a": {"q": []}}}))
+    (example,) = load_examples(Source("mine.json", domains=["b"]), "train", str(tmp_path), grounded=True)
+    assert (example.id, example.golds) == ("b_1", ["Pay here."])
+    with pytest.raises(ValueError, match="no document 'q'"):
+        load_examples(Source("lost.json"), "train", str(tmp_path), grounded=True)

@@ -39,10 +39,10 @@ def _refuse_too_many(text: str) -> None:
     if looks_like_json(text):
         if text.count("{") + text.count("[") > MAX_JSON_PARTS:
             raise ValueError(f"it has more than {MAX_JSON_PARTS:,} JSON objects and lists")
-    elif (lines := text.count("\n")) > 3 * MAX_TURNS or (
-        lines >= MAX_TURNS and any(islice(re.finditer(r"\S.*", text), MAX_TURNS, None))
-    ):
-        raise ValueError(f"it has more than {MAX_TURNS:,} lines")
+    elif (lines := text.count("\n")) > 3 * MAX_TURNS:
+        raise ValueError(f"it has more than {3 * MAX_TURNS:,} lines")
+    elif lines >= MAX_TURNS and any(islice(re.finditer(r"\S.*", text), MAX_TURNS, None)):
+        raise ValueError(f"it has more than {MAX_TURNS:,} lines that are not blank")
 
 
 def _turns(text: str, path: Path) -> list[Turn]:

@@ -10,9 +10,10 @@ from ..saving import staged
 from ..scoring import best_match
 from .examples import Example
 from .grounded_formats import GroundedExample
+from .metrics import holds
 
 _LENGTH = 2  # the place of log(windows) among a reading's signals
-RIGHT_F1 = 0.5  # an answer counts as right from this F1
+RIGHT_F1 = 0.5  # an answer counts as right from this F1, and a passage also if it holds the gold one
 
 
 def calibrate(
@@ -28,7 +29,8 @@ def calibrate(
                 answerable.append((reading.signals, bool(example.golds), weight))
                 if example.golds:
                     f1 = best_match(best.text, example.golds)[1]
-                    right.append((score_signals(best), f1 >= RIGHT_F1, weight))
+                    held = isinstance(example, GroundedExample) and holds(best.text, example.golds[0])
+                    right.append((score_signals(best), held or f1 >= RIGHT_F1, weight))
     weights = _logistic_fit(answerable, config.answerable_weights)
     if weights[_LENGTH] > 0:
         # More windows give more false leads, never a better one. A positive weight only says that the longer texts

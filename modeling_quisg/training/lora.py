@@ -16,13 +16,13 @@ _PREFIX = "base_model.model."
 
 
 def add_lora(model: PreTrainedModel, heads: Sequence[str], run: RunArguments, args: TrainingArguments) -> PeftModel:
-    """Adapt every linear map in the base's layers from `lora_first_layer` up, and train `heads` whole."""
+    """Adapt every trainable linear map in the base's layers from `lora_first_layer` up, and train `heads` whole."""
 
     def in_head(name: str) -> bool:
         return any(part in heads for part in name.split("."))
 
-    layers = {name: re.search(r"\.(\d+)\.", name) for name, x in model.named_modules() if isinstance(x, nn.Linear)}
-    layers = {name: number for name, number in layers.items() if not name.startswith("matcher.")}
+    maps = [name for name, x in model.named_modules() if isinstance(x, nn.Linear) and x.weight.requires_grad]
+    layers = {name: re.search(r"\.(\d+)\.", name) for name in maps}
     targets = [name for name, n in layers.items() if n and int(n[1]) + 1 >= run.lora_first_layer and not in_head(name)]
     if not targets:
         raise ValueError(f"`lora_first_layer` is {run.lora_first_layer}, and the base has no such layer.")

@@ -10,6 +10,7 @@ import datasets
 import evaluate
 import sacrebleu
 
+from ..passages import FEW_SENTENCES
 from ..scoring import best_match, normalise
 from .examples import Example
 from .grounded_formats import GroundedExample
@@ -18,7 +19,7 @@ Row = dict[str, Any]
 Pairs = list[tuple[Row, Row]]
 _TEXT = datasets.Value("string")
 _TEXTS, _INDICES = datasets.List(_TEXT), datasets.List(datasets.Value("int64"))
-_HELD_SHARE, _FEW_SENTENCES = 0.8, 3
+_HELD_SHARE = 0.8
 
 
 class _JoinedMetric(evaluate.Metric):
@@ -87,13 +88,13 @@ class GroundingMetric(_JoinedMetric):
             for found, gold in grounded
             if found["candidates"]
         ]
-        held = [_holds(found["grounding"], gold[0]) for found, gold in grounded]
+        held = [holds(found["grounding"], gold[0]) for found, gold in grounded]
         return _span_scores(pairs, "grounding", exact_match_at_5=at_5, holds_answer=held)
 
 
-def _holds(passage: str, gold: str) -> bool:
+def holds(passage: str, gold: str) -> bool:
     found, wanted = (Counter(normalise(text).split()) for text in (passage, gold))
-    short = len(re.findall(r"[.!?]\s+[A-Z]", passage)) < _FEW_SENTENCES
+    short = len(re.findall(r"[.!?]\s+[A-Z]", passage)) < FEW_SENTENCES
     return short and (found & wanted).total() >= _HELD_SHARE * wanted.total()
 
 

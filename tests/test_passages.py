@@ -1,0 +1,64 @@
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import PAGE
+
+from modeling_quisg import DialogueQAPipeline, EnsembleForSpanSelection
+from modeling_quisg.decoding import Candidate
+from modeling_quisg.document import Document
+from modeling_quisg.passages import passages
+from modeling_quisg.phrases import cut_phrases
+
+TEXT = """If you lose the slip, fill in a form. You may do so twice. It is free. Ask Bo.
+Zone A | £2
+Zone B | £5"""
+
+
+def best(spans, cost=0.1, text=TEXT):
+    found = [Candidate(s, 0, text.index(s), text.index(s) + len(s), share) for s, share in spans.items()]
+    return [(passage.text, round(passage.probability, 2)) for passage in passages(Document(text), found, cost)]
+
+
+def test_a_clause_keeps_its_condition():
+    assert best({"fill in a form.": 1}) == [("If you lose the slip, fill in a form.", 1)]
+
+
+def test_a_neighbour_is_added_only_if_it_is_likelier_than_it_costs():
+    spans = {"You may do so twice.": 0.85, "It is free.": 0.15}
+    assert best(spans, cost=0.1) == [("You may do so twice. It is free.", 1)]
+    assert best(spans, cost=0.2) == list(spans.items())
+
+
+def test_rows_are_not_joined_and_nor_are_more_than_a_few_sentences():
+    for spans in ({"Zone A | £2": 0.6, "Zone B | £5": 0.4}, {"Ask Bo.": 0.6, TEXT[:37]: 0.4}):
+        assert best(spans, cost=0) == list(spans.items())
+
+
+def test_a_sentence_too_long_for_the_generator_is_not_added():
+    text = f"{'灯' * 250} a b c, then use any box."
+    assert best({"then use any box.": 1}, text=text) == [("then use any box.", 1)]
+
+
+@given(st.lists(st.sampled_from(["One two three four,", "Go on.", "\n", "- ", "a | b", "é?"]), min_size=1), st.data())
+def test_passages_are_apart_and_say_what_they_hold(parts, data):
+    document = Document(" ".join([*parts, "End."]))
+    edges = st.lists(st.sampled_from(document.phrases), min_size=1, max_size=2).map(sorted)
+    places = data.draw(st.lists(edges.map(lambda own: (own[0][0], own[-1][1])), min_size=1, max_size=6))
+    found = passages(document, [Candidate("", 0, *place, 1 / len(places)) for place in places], 0.1)
+    assert found and all(a.end <= b.start or b.end <= a.start for a, b in combinations(found, 2))
+    for passage in found:
+        assert document.text[passage.start : passage.end] == passage.text
+        inside = sum(passage.start <= start and end <= passage.end for start, end in places)
+        assert passage.probability == pytest.approx(inside / len(places))
+
+
+def test_a_selector_and_its_ensemble_widen_unless_the_caller_set_the_edges(tiny_selector):
+    model, tokenizer = tiny_selector(sentence_cost=0.1, prune_after_layer=None, max_answer_len=12)
+    ask = {"dialogue": "Lost box?", "document": PAGE, "top_k": 20, "handle_impossible_answer": False}
+    for own in (model, EnsembleForSpanSelection.from_members([(model, tokenizer)], [1])):
+        qa = DialogueQAPipeline(own, tokenizer, device="cpu")
+        for options in ({}, {"phrases": cut_phrases(PAGE)}, {"max_answer_len": 12}):
+            has_clause = "use any sturdy one." in [result["grounding"] for result in qa(**ask, **options)]
+            assert has_clause == bool(options)

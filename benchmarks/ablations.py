@@ -48,6 +48,8 @@ def rows_of(plan: dict[str, Any], output: Path) -> Iterator[Row]:
 
 def run(row: Row, data_dir: str | None) -> None:
     row.folder.mkdir(parents=True, exist_ok=True)
+    if not row.recipe["do_train"]:  # the script would not save over the ensemble of an attempt that was cut short
+        (row.folder / "config.json").unlink(missing_ok=True)
     (recipe := row.folder / "recipe.json").write_text(json.dumps(row.recipe | {"data_dir": data_dir}, indent=1))
     command = [sys.executable, "-m", f"modeling_quisg.training.{row.script}", str(recipe)]
     subprocess.run(command, check=True, stdout=sys.stderr)

@@ -14,7 +14,7 @@ from transformers.utils import cached_file
 from .cards import make_card
 from .saving import publish, staged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TASK = "dialogue-qa"
 
 
@@ -34,6 +34,7 @@ class CheckpointConfig(PreTrainedConfig):
                 f"This checkpoint has format version {self.format_version}, and this code reads up to "
                 f"{FORMAT_VERSION}. Upgrade modeling_quisg."
             )
+        self.format_version = FORMAT_VERSION  # each version has only added settings, so an older one needs no change
         super().__post_init__(**kwargs)
         for name, allowed in self.choices.items():
             if getattr(self, name) not in allowed:

@@ -60,6 +60,8 @@ class ExtractiveConfig(RankingConfig):
         super().__post_init__(**kwargs)
         if not all(len(step) == 3 and self.prune_after_layer for step in self.further_pruning):
             raise ValueError("`further_pruning` is a list of [layer, tokens, share], and needs a `prune_after_layer`.")
+        if len(self.pruning) <= len(self.further_pruning) > 0:
+            raise ValueError("`further_pruning` names a layer twice, or names the `prune_after_layer`.")
         if max(self.window_overlap, self.max_answer_len) > self.longest_overlap:
             raise ValueError(
                 f"`window_overlap` ({self.window_overlap}) and `max_answer_len` ({self.max_answer_len}) can be at most "

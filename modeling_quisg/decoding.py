@@ -10,6 +10,7 @@ import numpy as np
 
 from .configuration_extractive import RankingConfig
 from .dialogue import Turn
+from .document import Document
 from .layout import Kind
 from .scoring import f1_table, normalise
 
@@ -38,6 +39,7 @@ class Reading:
     best_window: tuple[float, ...] = ()  # its log odds of an answer, by its spans and by the no-answer head
     windows: float = 0  # how many were read
     mass: float = -math.inf  # the log of what the candidates' probabilities were divided by
+    document: Document | None = None  # as it was prepared, if a document was read
 
     @property
     def signals(self) -> tuple[float, ...]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .dialogue import as_turns, parse_lines
-from .phrases import Span, cut_phrases, is_heading, trim
+from .phrases import Sentence, Span, cut_phrases, cut_sentences, is_heading, trim
 
 _AGENTS = {"agent", "assistant", "bot", "support", "support agent", "chatbot", "operator"}
 _USERS = {"user", "customer", "client", "human", "visitor"}
@@ -33,8 +33,12 @@ class Document:
         return [is_heading(self.text, span) for span in self.phrases]
 
     @cached_property
+    def whole_sentences(self) -> list[Sentence]:
+        return cut_sentences(self.text)
+
+    @cached_property
     def sentences(self) -> tuple[list[Span], np.ndarray]:
-        """The phrases joined into sentences, rows and headings, and the number of the one that each phrase is in."""
+        """The phrases, ours or given, joined into short sentences to embed, and the number of each phrase's."""
         spans: list[Span] = []
         numbers = []
         for start, end in self.phrases:

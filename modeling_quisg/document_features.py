@@ -1,7 +1,7 @@
 """Histories and documents to the selector's inputs, for training, evaluation and the pipeline alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from transformers import PreTrainedTokenizerBase
@@ -101,8 +101,7 @@ class DocumentPreprocessor(WindowMaker):
         best = sorted(reading.candidates, key=lambda candidate: -candidate.probability)[: self.config.n_best]
         total = sum(candidate.probability for candidate in best)
         shares = [candidate._replace(probability=candidate.probability / total) for candidate in best]
-        reading.candidates = rank(shares, self.config.overlap_weight)
-        return reading
+        return replace(reading, candidates=rank(shares, self.config.overlap_weight), document=query.source.document)
 
     def _columns(self, ids: np.ndarray, kind: Kind, phrase: int = -1) -> dict[str, np.ndarray]:
         hints = np.zeros((len(ids), hint_count(bool(self.embed))), np.float32)

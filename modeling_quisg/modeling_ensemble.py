@@ -86,11 +86,7 @@ class EnsembleForSpanSelection(CompositeModel):
         requests: Iterable[Request],
         options: ReadOptions = ReadOptions(),
     ) -> Iterator[Reading]:
-        """The ranked candidates of each request. The members use their own tokenizers, not `tokenizer`."""
-        return with_passages(self.config, self._average, requests, options)
-
-    def _average(self, requests: Iterable[Request], options: ReadOptions) -> Iterator[Reading]:
-        """The union of the members' n-best lists."""
+        """From the union of the members' n-best lists. They use their own tokenizers, not `tokenizer`."""
         prior = np.array(self.config.member_f1, float)
         prior /= prior.sum()
         streams = zip(self.members, self.tokenizers, tee(requests, len(self.members)), strict=True)
@@ -100,12 +96,13 @@ class EnsembleForSpanSelection(CompositeModel):
                 for weight, reading in zip(prior, readings, strict=True)
                 for candidate in reading.candidates
             ]
-            yield replace(
+            averaged = replace(
                 readings[0],
                 candidates=rank(weighted, self.config.overlap_weight),
                 best_window=tuple((prior @ np.array([reading.best_window for reading in readings])).tolist()),
                 windows=float(np.prod(np.array([reading.windows for reading in readings]) ** prior)),
             )
+            yield with_passages(self.config, averaged, options)
 
     def forward(self, tokenizer: PreTrainedTokenizerBase, requests: Sequence[Request], **options: Any) -> ResultsOutput:
         """`options` are the pipeline's `top_k`, `handle_impossible_answer` and `no_answer_threshold`."""

@@ -1,7 +1,6 @@
 """The span selector of Daheim et al. (2021): the passage of a document that the agent's next turn rests on."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -53,7 +52,7 @@ class BiaffineForSpanSelection(ExtractiveModel):
     def read(
         self, tokenizer: PreTrainedTokenizerBase, requests: Iterable[Request], options: ReadOptions = ReadOptions()
     ) -> Iterator[Reading]:
-        return with_passages(self.config, partial(self.read_spans, tokenizer), requests, options)
+        return (with_passages(self.config, own, options) for own in self.read_spans(tokenizer, requests, options))
 
     def read_spans(
         self, tokenizer: PreTrainedTokenizerBase, requests: Iterable[Request], options: ReadOptions

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 Span = tuple[int, int]
 
@@ -21,6 +22,14 @@ _MAX_PHRASE_WORDS = 60
 _MAX_HEADING_WORDS = 14
 
 
+class Sentence(NamedTuple):
+    """A sentence, row or heading. A `block` is a paragraph, list item or row, named by where it starts."""
+
+    start: int
+    end: int
+    block: int
+
+
 def cut_phrases(text: str) -> list[Span]:
     """Phrases in reading order. Only white space and list marks lie between them.
 
@@ -29,14 +38,24 @@ def cut_phrases(text: str) -> list[Span]:
     ['Fees', 'Rewiring is 3.5 hours, e.g. on Monday.', 'Call us.']
     """
     phrases = []
-    for start, end in _blocks(text):
-        words = list(_WORD.finditer(text, start, end))
-        is_row = _is_row(text[start:end])
-        for sentence in [words] if is_row else _sentences(words):
-            for clause in [sentence] if is_row else _clauses(sentence):
-                parts = (clause[i : i + _MAX_PHRASE_WORDS] for i in range(0, len(clause), _MAX_PHRASE_WORDS))
-                phrases += [(part[0].start(), part[-1].end()) for part in parts]
+    for sentence, _, is_row in _words_by_sentence(text):
+        for clause in [sentence] if is_row else _clauses(sentence):
+            parts = (clause[i : i + _MAX_PHRASE_WORDS] for i in range(0, len(clause), _MAX_PHRASE_WORDS))
+            phrases += [(part[0].start(), part[-1].end()) for part in parts]
     return phrases
+
+
+def cut_sentences(text: str) -> list[Sentence]:
+    """Each of `cut_phrases` lies within one of these."""
+    return [Sentence(words[0].start(), words[-1].end(), block) for words, block, _ in _words_by_sentence(text) if words]
+
+
+def _words_by_sentence(text: str) -> Iterator[tuple[Sequence[re.Match[str]], int, bool]]:
+    """With the start of each one's block, and whether that is a row."""
+    for start, end in _blocks(text):
+        words, is_row = list(_WORD.finditer(text, start, end)), _is_row(text[start:end])
+        for sentence in [words] if is_row else _sentences(words):
+            yield sentence, start, is_row
 
 
 def _is_row(line: str) -> bool:

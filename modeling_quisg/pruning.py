@@ -47,7 +47,7 @@ class Pruner(nn.Module):
         from_right = (logits - ramp).flip(1).cummax(1).values.flip(1) + ramp
         rank = torch.maximum(from_left, from_right).masked_fill(~eligible, -torch.inf)
         if self.training:
-            tokens = tokens * config.keep_tokens_in_training / config.keep_tokens
+            tokens = config.keep_tokens_in_training * (tokens / config.keep_tokens if config.keep_tokens else 1)
         chosen = torch.zeros_like(eligible)
         for rows in rows_by_question(batch):
             wanted = max(tokens, int((batch["turn_ids"][rows] >= 0).sum()) * share, 1)

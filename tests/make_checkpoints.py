@@ -15,7 +15,8 @@ from modeling_quisg.training import run_generation, run_qa
 
 QUESTION = {"question": "What can Cy bring?", "dialogue": PICNIC}
 REQUEST = {"dialogue": "user: What is the cost of rewiring?", "document": PAGE}
-OPTIONS = {"hint_after_layer": 1, "prune_after_layer": 2, "pair_width": 6}
+OPTIONS = {"hint_after_layer": 1, "prune_after_layer": 2, "further_pruning": [[1, 40, 0.5]], "pair_width": 6}
+SELECTOR = OPTIONS | {"counted_phrases": 3, "sentence_cost": 0.1}
 
 if __name__ == "__main__":
     target = Path(__file__).parent / "checkpoints" / f"v{FORMAT_VERSION}"
@@ -27,7 +28,7 @@ if __name__ == "__main__":
     qa = {"train_data": write_questions(work / "q.json"), "model_options": json.dumps(OPTIONS | {"graph_width": 12})}
     run_qa.main(flags(**common | qa, model_name_or_path=roberta, output_dir=work / "quisg"))
     for name, base in (("selector", roberta), ("second", electra)):
-        selector = {"task": "selector", "model_name_or_path": base, "model_options": json.dumps(OPTIONS)}
+        selector = {"task": "selector", "model_name_or_path": base, "model_options": json.dumps(SELECTOR)}
         run_qa.main(flags(**common, **selector, output_dir=work / name))
     members = [work / "selector", work / "second"]
     run_qa.main(flags(ensemble_of=members, do_eval=True, eval_data=pages, output_dir=work / "ensemble"))

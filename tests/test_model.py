@@ -190,7 +190,7 @@ def test_each_pruning_stage_chooses_among_what_the_one_before_kept(tiny_model, t
     assert [int((kept & words).sum()) for kept in stages] == pytest.approx([int(text.sum()) // 4, 20], abs=2)
 
 
-@pytest.mark.parametrize("options", [{"further_pruning": [[3, 9, 0]]}, {"further_pruning": [[1, 9]]}])
-def test_a_pruning_stage_that_cannot_run_is_refused(tiny_model, options):
+@pytest.mark.parametrize("stage", [[3, 9, 0], [2, 9, 0], [1, 9]])
+def test_a_pruning_stage_that_cannot_run_is_refused(tiny_model, stage):
     with pytest.raises(ValueError, match="further_pruning"):
-        tiny_model(**options)
+        tiny_model(further_pruning=[stage])

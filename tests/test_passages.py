@@ -21,8 +21,10 @@ def best(spans, cost=0.1, text=TEXT):
     return [(passage.text, round(passage.probability, 2)) for passage in passages(Document(text), found, cost)]
 
 
-def test_a_clause_keeps_its_condition():
-    assert best({"fill in a form.": 1}) == [("If you lose the slip, fill in a form.", 1)]
+@pytest.mark.parametrize("condition", ["If you lose the slip, ", "If you lose the slip that came in the big box,\n"])
+def test_a_clause_keeps_its_condition_and_no_more(condition):
+    text = f'Press "Stop." {condition}fill in a form. (Wait a bit.) Go.'
+    assert best({"fill in a form.": 1}, text=text) == [(f"{condition}fill in a form.", 1)]
 
 
 def test_a_neighbour_is_added_only_if_it_is_likelier_than_it_costs():
@@ -34,6 +36,12 @@ def test_a_neighbour_is_added_only_if_it_is_likelier_than_it_costs():
 def test_rows_are_not_joined_and_nor_are_more_than_a_few_sentences():
     for spans in ({"Zone A | £2": 0.6, "Zone B | £5": 0.4}, {"Ask Bo.": 0.6, TEXT[:37]: 0.4}):
         assert best(spans, cost=0) == list(spans.items())
+    assert best({"Zone A | £2": 0.7, "Zone B | £5": 0.29, "Zone A | £2\nZone B | £5": 0.01})[0] == ("Zone A | £2", 0.7)
+
+
+def test_steps_that_the_selector_believes_in_stay_together():
+    steps = "Open it.\n2. Press Go.\n3. Wait."
+    assert best({steps: 0.4, "Open it.": 0.45, "Wait.": 0.15}, text=f"1. {steps}") == [(steps, 1)]
 
 
 def test_a_sentence_too_long_for_the_generator_is_not_added():
@@ -41,7 +49,9 @@ def test_a_sentence_too_long_for_the_generator_is_not_added():
     assert best({"then use any box.": 1}, text=text) == [("then use any box.", 1)]
 
 
-@given(st.lists(st.sampled_from(["One two three four,", "Go on.", "\n", "- ", "a | b", "é?"]), min_size=1), st.data())
+@given(
+    st.lists(st.sampled_from(["One two three four,", "Go on.", "\n", "\r", "- ", "a | b", "é?"]), min_size=1), st.data()
+)
 def test_passages_are_apart_and_say_what_they_hold(parts, data):
     document = Document(" ".join([*parts, "End."]))
     edges = st.lists(st.sampled_from(document.phrases), min_size=1, max_size=2).map(sorted)

@@ -75,8 +75,8 @@ def test_tokens_of_any_size_keep_their_resolution(dtype):
 
 
 @needs_vnni
-@pytest.mark.parametrize("bf16", [False, True])
-def test_training_over_an_int8_base_has_nearly_the_same_gradients(tiny_model, tokenizer, bf16):
+@pytest.mark.parametrize(("bf16", "autocast"), [(False, False), (False, True), (True, True)])
+def test_training_over_an_int8_base_has_nearly_the_same_gradients(tiny_model, tokenizer, bf16, autocast):
     model = tiny_model(prune_after_layer=None, graph="none")
     inputs = model.prepare_inputs(tokenizer, question="Who?", dialogue=PICNIC)
     run = SimpleNamespace(lora_rank=4, lora_alpha=12, lora_first_layer=2, initial_delta=None)
@@ -86,15 +86,16 @@ def test_training_over_an_int8_base_has_nearly_the_same_gradients(tiny_model, to
         torch.nn.init.normal_(weight, std=0.05)
 
     def gradient():
-        with torch.autocast("cpu", enabled=bf16):
+        with torch.autocast("cpu", enabled=autocast):
             loss = 1e-8 * adapted(**inputs).start_logits.square().sum()  # small gradients must not round to nothing
         return 1e8 * torch.cat([own.flatten() for own in torch.autograd.grad(loss, weights)])
 
     exact = gradient()
-    use_int8_base(adapted)
+    use_int8_base(adapted, CPU)
     assert 0 < (gradient() - exact).norm() < 0.08 * exact.norm()
 
 
 def test_an_int8_base_is_refused_where_it_cannot_run(tiny_model):
-    with pytest.raises(ValueError, match="VNNI"):
-        use_int8_base(tiny_model("distilbert"))
+    for kind, device in (("distilbert", CPU), ("roberta", torch.device("cuda"))):
+        with pytest.raises(ValueError, match="VNNI"):
+            use_int8_base(tiny_model(kind), device)

@@ -31,20 +31,20 @@ class _FrozenMap:
     """One linear map and its transpose. The first input is a sample, to show which channels are large."""
 
     def __init__(self, linear: nn.Linear) -> None:
-        self._linear = linear
+        self.linear = linear
         self._packed: Int8Linear | None = None
         self.backwards = Int8Linear(linear.weight.T, keep_input=True)
 
     def forwards(self, states: torch.Tensor) -> torch.Tensor:
-        self._packed = self._packed or Int8Linear(self._linear.weight, self._linear.bias, states)
+        self._packed = self._packed or Int8Linear(self.linear.weight, self.linear.bias, states)
         return self._packed(states)
 
 
-def use_int8_base(model: nn.Module) -> None:
-    """Switch the frozen maps of each encoder in a model that has LoRA added."""
+def use_int8_base(model: nn.Module, device: torch.device) -> None:
+    """Switch the frozen maps of each encoder in a model that has LoRA added, to be trained on `device`."""
     for encoder in (module for module in model.modules() if isinstance(module, WindowEncoder)):
-        if not (encoder.stepwise and int8_fits(encoder.base.device)):
-            raise ValueError("--int8_base needs an x86 CPU with VNNI, and an encoder with BERT's block.")
+        if not (encoder.stepwise and int8_fits(device)):
+            raise ValueError("--int8_base needs an x86 CPU with VNNI (--use_cpu), and an encoder with BERT's block.")
         for name, module in encoder.base.encoder.named_modules():
             if isinstance(module, LoraLayer):
                 module.forward = partial(_forward, _FrozenMap(module.base_layer), module)
@@ -54,8 +54,9 @@ def use_int8_base(model: nn.Module) -> None:
 
 
 def _forward(frozen: _FrozenMap, adapter: Any, states: torch.Tensor) -> torch.Tensor:
+    states = states.to(frozen.linear.weight.dtype)  # autocast may have changed it
     product = _Product.apply(states, frozen)
     if adapter is None:
         return product
     down, up = (side["default"].weight.to(states.dtype) for side in (adapter.lora_A, adapter.lora_B))
-    return product.addmm_(states @ down.T, up.T, alpha=adapter.scaling["default"])
+    return product.addmm_((states @ down.T).to(product.dtype), up.T, alpha=adapter.scaling["default"])

@@ -1,5 +1,6 @@
 """The generator and the whole cascade: `accelerate launch -m modeling_quisg.training.run_generation`."""
 
+import copy
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -49,7 +50,7 @@ def _train(
     """Train and save the generator. A turn that its document does not cover has nothing to be written from."""
     train_sets = [ExampleSet(source, [example for example in own if example.span]) for source, own in train_sets]
     resume = checkpoint_to_resume(args, run)
-    items = ReplySet(train_sets, _predicted_spans(cascade, tokenizer, train_sets, args), args.seed)
+    items = ReplySet(train_sets, _predicted_spans(cascade, tokenizer, train_sets, run, args), args.seed)
     trainee = add_lora(cascade.generator, (), run, args) if run.lora_rank else cascade.generator
     trainer = ReplyTrainer(
         cascade,
@@ -71,13 +72,18 @@ def _train(
 
 
 def _predicted_spans(
-    cascade: Any, tokenizer: PreTrainedTokenizerBase, sets: Sequence[ExampleSet], args: TrainingArguments
+    cascade: Any,
+    tokenizer: PreTrainedTokenizerBase,
+    sets: Sequence[ExampleSet],
+    run: GenerationArguments,
+    args: TrainingArguments,
 ) -> dict[int, Spans]:
     """To marginalise, training needs the frozen selector's best spans for each turn."""
     count = cascade.config.marginalise_over
     if count == 1:
         return {}
-    trainer = SpanTrainer(model=cascade.selector, args=args, processing_class=tokenizer)
+    selector = for_inference(copy.deepcopy(cascade.selector), run, args)  # the cascade's own is saved unrounded
+    trainer = SpanTrainer(model=selector, args=args, processing_class=tokenizer)
     return {
         id(example): likeliest_spans(reading.candidates[:count])
         for own in sets

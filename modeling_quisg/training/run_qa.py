@@ -81,7 +81,7 @@ def _train(
         items = QuestionSet(sound, preprocessor, args.seed, run.casual_share, run.context_share)
     trainee = add_lora(model, model.head_names, run, args) if run.lora_rank else model
     if run.int8_base:
-        use_int8_base(trainee)
+        use_int8_base(trainee, args.device)
     trainer = SpanTrainer(
         model=trainee,
         args=args,

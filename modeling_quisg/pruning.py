@@ -28,16 +28,19 @@ class Pruner(nn.Module):
     def forward(
         self, states: torch.Tensor, layer: int, alive: torch.Tensor, batch: Batch, targets: torch.Tensor | None
     ) -> tuple[torch.Tensor, torch.Tensor | float]:
-        """Which of the `alive` tokens (windows, tokens) to keep, and the weighted loss if there are `targets`."""
+        """Which of the `alive` tokens (windows, tokens) to keep, and the weighted loss if there are `targets`.
+
+        Targets never change what is kept: the upper layers would learn that a stray fragment is the answer.
+        """
         hidden, score = map(self.get_submodule, self._names(layer))
         logits = torch.zeros(alive.shape, dtype=torch.float32, device=alive.device)
         logits[alive] = score(nn.functional.gelu(hidden(states)))[:, 0].float()
         logits = logits.masked_fill((batch["turn_ids"] < 0) | ~alive, -torch.inf)
-        chosen = self._best(logits.detach(), batch, *self.config.pruning[layer])
+        kept = _with_frames(self._best(logits.detach(), batch, *self.config.pruning[layer]), batch) & alive
         if targets is None:
-            return _with_frames(chosen, batch) & alive, 0.0
+            return kept, 0.0
         weight = self.config.prune_loss_weight / len(self.config.pruning)
-        return _with_frames(chosen | targets, batch) & alive, weight * _loss(logits, targets, rows_by_question(batch))
+        return kept, weight * _loss(logits, targets & alive, rows_by_question(batch))
 
     def _best(self, logits: torch.Tensor, batch: Batch, tokens: float, share: float) -> torch.Tensor:
         """Each question's best tokens over all its windows."""

@@ -194,3 +194,16 @@ def test_each_pruning_stage_chooses_among_what_the_one_before_kept(tiny_model, t
 def test_a_pruning_stage_that_cannot_run_is_refused(tiny_model, stage):
     with pytest.raises(ValueError, match="further_pruning"):
         tiny_model(further_pruning=[stage])
+
+
+@torch.enable_grad()
+def test_the_label_does_not_change_what_is_kept(tiny_model, tokenizer):
+    model = tiny_model(keep_tokens=10, keep_share=0.0, further_pruning=[[1, 20, 0.0]])
+    inputs = model.prepare_inputs(tokenizer, question="Where?", dialogue=small_talk(20))
+    kept = model(**inputs).start_logits > IMPOSSIBLE
+    lost = int((~kept[0] & (inputs["token_kinds"][0] == Kind.WORD)).nonzero()[0])
+    labelled = model(**inputs, gold_spans=torch.tensor([[[lost, lost]]]))
+    assert torch.equal(labelled.start_logits > IMPOSSIBLE, kept)
+    labelled.loss.backward()
+    assert all(weight.grad.isfinite().all() for weight in model.reader.pruner.parameters())
+    assert model.reader.pruner.score_1.weight.grad.any()

@@ -123,18 +123,17 @@ class WindowEncoder(nn.Module):
 
 def _run_layer(maps: LayerMaps, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
     """One BERT block over windows laid end to end, so that no time goes on padding and none can leak in."""
-    attention, middle, last = maps.attention, maps.layer.attention.output, maps.layer.output
+    attention = maps.attention
     heads = (-1, attention.num_attention_heads, attention.attention_head_size)
     queries, keys, values = (
         [window.transpose(0, 1) for window in own.view(heads).split(lengths)]  # (heads, tokens, width)
         for own in maps.query_key_value(states)
     )
     mixed = [
-        (attention.dropout((query * attention.scaling @ key.contiguous().mT).softmax(-1)) @ value).transpose(0, 1)
+        (attention.dropout((query @ key.contiguous().mT).softmax(-1)) @ value).transpose(0, 1)
         for query, key, value in zip(queries, keys, values, strict=True)
     ]
-    states = middle.LayerNorm(middle.dropout(maps.join_heads(torch.cat(mixed).flatten(1))) + states)
-    return last.LayerNorm(last.dropout(maps.feed_forward(states)) + states)
+    return maps.after_attention(torch.cat(mixed).flatten(1), states)
 
 
 def _split(states: torch.Tensor, alive: torch.Tensor, loss: torch.Tensor | float = 0.0) -> Encoded:

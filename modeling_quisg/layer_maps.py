@@ -1,62 +1,83 @@
-"""A layer's linear maps: as they are, or in 8-bit arithmetic for x86 CPUs with VNNI.
+"""What a layer does to each token by itself: as it is, or in 8-bit arithmetic for x86 CPUs with VNNI.
 
 Each token has a scale of its own, so what else is in the batch cannot change a result.
 """
 
-from collections.abc import Sequence
-from typing import Any
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
-_ZERO = 128  # oneDNN's fast kernels take unsigned inputs; signed ones can fall to a kernel thousands of times slower
-_TOP = 126  # not 127, because bf16 may round a product up by one
 _ROW_STEP = 16  # oneDNN compiles a kernel for each number of rows, so rows are padded to fewer numbers
-_DEEPEST_GELU = 0.171
+_BLOCK_ROWS = 512  # so that what one step writes is still in the cache for the next
+_ROUNDING = 2.0**23  # adding this rounds a float32 to a whole number, which is then its last byte
 _TINY = 1e-6
-_LEAST_INPUT = 1e-20  # only so that a row of zeros can be divided; gradients can be very small
+
+
+class Bytes(NamedTuple):
+    """How a row becomes unsigned bytes. With signed ones, oneDNN can fall to a kernel thousands of times slower."""
+
+    zero: int
+    least_step: float
+    size: Callable[[torch.Tensor], torch.Tensor]
+
+
+EITHER_SIGN = Bytes(128, 1e-22, torch.abs)  # gradients can be very small
+AFTER_GELU = Bytes(20, 0.171 / 20, lambda states: states)  # it is never below -0.171, which leaves more steps above
 
 
 class LayerMaps:
-    """The linear maps of one BERT block, through the block's own modules."""
+    """One BERT block on either side of its attention, through the block's own modules."""
 
     def __init__(self, layer: Any) -> None:
         self.layer, self.attention = layer, layer.attention.self
 
     def query_key_value(self, states: torch.Tensor) -> Sequence[torch.Tensor]:
-        return self.attention.query(states), self.attention.key(states), self.attention.value(states)
+        """The queries come scaled."""
+        own = self.attention
+        return own.query(states) * own.scaling, own.key(states), own.value(states)
 
-    def join_heads(self, mixed: torch.Tensor) -> torch.Tensor:
-        return self.layer.attention.output.dense(mixed)
-
-    def feed_forward(self, states: torch.Tensor) -> torch.Tensor:
-        return self.layer.output.dense(self.layer.intermediate(states))
+    def after_attention(self, mixed: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
+        return self.layer.feed_forward_chunk(self.layer.attention.output(mixed, states))
 
 
 class Int8Maps(LayerMaps):
-    """8-bit copies of the maps of a block with GELU. The first input is a sample, to show which channels are large."""
+    """8-bit copies of the maps of a block with GELU. The first input is a sample, to show which channels are large.
+
+    Between the products, states are in float32: CPUs have no other arithmetic in bf16, and converting costs the most.
+    """
 
     def __init__(self, layer: Any) -> None:
         super().__init__(layer)
-        self._join, self._narrow = _joined([layer.attention.output.dense]), _joined([layer.output.dense])
+        middle, last = layer.attention.output, layer.output
+        self._join = Int8Linear(middle.dense.weight, middle.dense.bias)
+        self._narrow = Int8Linear(last.dense.weight, last.dense.bias, coding=AFTER_GELU)
+        self._norms = [copy.deepcopy(part.LayerNorm).float() for part in (middle, last)]
         self._inputs: Int8Linear | None = None
         self._widen: Int8Linear | None = None
 
     def query_key_value(self, states: torch.Tensor) -> Sequence[torch.Tensor]:
         own = self.attention
-        self._inputs = self._inputs or _joined((own.query, own.key, own.value), states)
-        return self._inputs(states).chunk(3, dim=1)
+        self._inputs = self._inputs or Int8Linear(
+            torch.cat([own.query.weight * own.scaling, own.key.weight, own.value.weight]),
+            torch.cat([own.query.bias * own.scaling, own.key.bias, own.value.bias]),
+            states,
+        )
+        return self._inputs.in_blocks(states, own.query.weight.dtype).chunk(3, dim=1)
 
-    def join_heads(self, mixed: torch.Tensor) -> torch.Tensor:
-        return self._join(mixed)
+    def after_attention(self, mixed: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self._finish(*pair) for pair in zip(_blocks(mixed), _blocks(states), strict=True)])
 
-    def feed_forward(self, states: torch.Tensor) -> torch.Tensor:
-        self._widen = self._widen or _joined([self.layer.intermediate.dense], states)
-        return self._narrow(torch.ops.aten.gelu_(self._widen(states)), deepest=_DEEPEST_GELU)
+    def _finish(self, mixed: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
+        states, dense = self._norms[0](self._join(mixed).add_(states)), self.layer.intermediate.dense
+        self._widen = self._widen or Int8Linear(dense.weight, dense.bias, states)
+        return self._norms[1](self._narrow(torch.ops.aten.gelu_(self._widen(states))).add_(states))
 
 
 class Int8Linear:
-    """A linear map. Without a `sample` or `keep_input`, a call overwrites its input."""
+    """A linear map, whose result is in float32. Without a `sample` or `keep_input`, a call may overwrite its input."""
 
     def __init__(
         self,
@@ -64,36 +85,43 @@ class Int8Linear:
         bias: torch.Tensor | None = None,
         sample: torch.Tensor | None = None,
         keep_input: bool = False,
+        coding: Bytes = EITHER_SIGN,
     ) -> None:
         weight = weight.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-        self._bias, self._keep_input, self._shrink = bias, keep_input, None
+        self._bias = torch.zeros(len(weight)) if bias is None else bias.float()
+        self._keep_input, self._coding, self._shrink = keep_input, coding, None
         if sample is not None:
             # After a layer norm, a few channels are many times larger than the rest and would leave them no
             # resolution. Half of that difference moves into the weights (SmoothQuant; Xiao et al., 2023).
             sizes = sample.float().square().mean(0).sqrt().clamp(min=_TINY)
-            self._shrink = (sizes.median() / sizes).clamp(max=1).sqrt().to(sample.dtype)
+            self._shrink = (sizes.median() / sizes).clamp(max=1).sqrt()
             weight /= self._shrink
+        self._offset = torch.full(weight.shape[1:], _ROUNDING + coding.zero, dtype=torch.float32)
         self._scales = weight.abs().amax(1).clamp(min=_TINY) / 127
         self._weight = torch.ops.onednn.qlinear_prepack(weight.div_(self._scales[:, None]).round_().char(), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
-    def __call__(self, states: torch.Tensor, deepest: float | None = None) -> torch.Tensor:
-        """`deepest` is how far below zero the input can go, if that is known; it saves a pass."""
-        count, width = states.shape
-        states = states if self._shrink is None else states * self._shrink
-        # Positive floats sort as their bits do, and the largest integer is found several times faster.
-        bits = (states if deepest else states.abs()).view(torch.int16 if states.itemsize == 2 else torch.int32)
-        steps = bits.amax(1, keepdim=True).view(states.dtype).clamp_(min=deepest or _LEAST_INPUT) / _TOP
-        whole = torch.empty(count + -count % _ROW_STEP, width, dtype=torch.int8)
-        whole[:count] = (states / steps if self._keep_input else states.div_(steps)).round_()
-        inputs = whole.view(torch.uint8).add_(_ZERO), 1.0, _ZERO
+    def __call__(self, states: torch.Tensor) -> torch.Tensor:
+        (count, width), (zero, least_step, size) = states.shape, self._coding
+        if self._shrink is None:
+            states = states.to(torch.float32, copy=self._keep_input)
+        else:
+            states = states.float() * self._shrink
+        steps = size(states).amax(1, keepdim=True).div_(255 - zero).clamp_(min=least_step)
+        whole = torch.empty(count + -count % _ROW_STEP, width, dtype=torch.uint8)
+        whole[:count] = torch.addcmul(self._offset, states, steps.reciprocal(), out=states).view(torch.int32)
         products = torch.ops.onednn.qlinear_pointwise(
-            *inputs, self._weight, self._scales, self._zeros, None, 1.0, 0, states.dtype, "none", [], ""
-        )
-        products = products[:count]
-        return products.mul_(steps) if self._bias is None else torch.addcmul(self._bias, products, steps, out=products)
+            whole, 1.0, zero, self._weight, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )[:count]
+        return torch.addcmul(self._bias, products, steps, out=products)
+
+    def in_blocks(self, states: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """The result for any number of rows, in `dtype`."""
+        found = states.new_empty(len(states), len(self._bias), dtype=dtype)
+        for place, block in zip(_blocks(found), _blocks(states), strict=True):
+            place.copy_(self(block))
+        return found
 
 
-def _joined(maps: Sequence[nn.Linear], sample: torch.Tensor | None = None) -> Int8Linear:
-    """Maps of one input, as one."""
-    return Int8Linear(torch.cat([own.weight for own in maps]), torch.cat([own.bias for own in maps]), sample)
+def _blocks(states: torch.Tensor) -> Sequence[torch.Tensor]:
+    return states.split(_BLOCK_ROWS)

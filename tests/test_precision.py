@@ -75,6 +75,18 @@ def test_tokens_of_any_size_keep_their_resolution(dtype):
 
 
 @needs_vnni
+@pytest.mark.parametrize("coding", [layer_maps.EITHER_SIGN, layer_maps.AFTER_GELU])
+def test_no_value_wraps_round_its_byte_or_is_off_by_more_than_half_a_step(coding):
+    torch.manual_seed(0)
+    states = torch.randn(1100, 64) * torch.logspace(-2, 3, 1100)[:, None]  # more rows than one block
+    if coding is layer_maps.AFTER_GELU:
+        states = torch.nn.functional.gelu(torch.cat([states, -states.abs()]))
+    found = layer_maps.Int8Linear(torch.eye(64), keep_input=True, coding=coding).in_blocks(states, torch.float32)
+    steps = (states.abs().amax(1, keepdim=True) / (255 - coding.zero)).clamp(min=coding.least_step)
+    assert ((found - states).abs() / steps).max() < 0.51
+
+
+@needs_vnni
 @pytest.mark.parametrize(("bf16", "autocast"), [(False, False), (False, True), (True, True)])
 def test_training_over_an_int8_base_has_nearly_the_same_gradients(tiny_model, tokenizer, bf16, autocast):
     model = tiny_model(prune_after_layer=None, graph="none")

@@ -20,11 +20,11 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, states: torch.Tensor, frozen: "_FrozenMap") -> torch.Tensor:
         context.frozen = frozen
-        return frozen.forwards(states).detach()  # a view could not be added to in place
+        return frozen.forwards(states)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:  # type: ignore[override]
-        return context.frozen.backwards(gradient), None
+        return context.frozen.backwards.in_blocks(gradient, gradient.dtype), None
 
 
 class _FrozenMap:
@@ -37,7 +37,7 @@ class _FrozenMap:
 
     def forwards(self, states: torch.Tensor) -> torch.Tensor:
         self._packed = self._packed or Int8Linear(self.linear.weight, self.linear.bias, states)
-        return self._packed(states)
+        return self._packed.in_blocks(states, states.dtype)
 
 
 def use_int8_base(model: nn.Module, device: torch.device) -> None:

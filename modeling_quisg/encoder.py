@@ -123,16 +123,9 @@ class WindowEncoder(nn.Module):
 
 def _run_layer(maps: LayerMaps, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
     """One BERT block over windows laid end to end, so that no time goes on padding and none can leak in."""
-    attention = maps.attention
-    heads = (-1, attention.num_attention_heads, attention.attention_head_size)
-    queries, keys, values = (
-        [window.transpose(0, 1) for window in own.view(heads).split(lengths)]  # (heads, tokens, width)
-        for own in maps.query_key_value(states)
-    )
-    mixed = [
-        (attention.dropout((query @ key.contiguous().mT).softmax(-1)) @ value).transpose(0, 1)
-        for query, key, value in zip(queries, keys, values, strict=True)
-    ]
+    heads = (-1, maps.attention.num_attention_heads, maps.attention.attention_head_size)
+    parts = (own.view(heads).transpose(0, 1).split(lengths, dim=1) for own in maps.query_key_value(states))
+    mixed = [maps.attend(*window).transpose(0, 1) for window in zip(*parts, strict=True)]
     return maps.after_attention(torch.cat(mixed).flatten(1), states)
 
 

@@ -1,9 +1,10 @@
-"""What a layer does to each token by itself: as it is, or in 8-bit arithmetic for x86 CPUs with VNNI.
+"""The steps of a layer: as they are, or in 8-bit arithmetic for x86 CPUs with VNNI.
 
 Each token has a scale of its own, so what else is in the batch cannot change a result.
 """
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ _ROW_STEP = 16  # oneDNN compiles a kernel for each number of rows, so rows are 
 _BLOCK_ROWS = 512  # so that what one step writes is still in the cache for the next
 _ROUNDING = 2.0**23  # adding this rounds a float32 to a whole number, which is then its last byte
 _TINY = 1e-6
+_SAFE_TOTAL = 1e30  # sums of powers between this and its inverse lose nothing in bf16 or float32
 
 
 class Bytes(NamedTuple):
@@ -29,15 +31,19 @@ AFTER_GELU = Bytes(20, 0.171 / 20, lambda states: states)  # it is never below -
 
 
 class LayerMaps:
-    """One BERT block on either side of its attention, through the block's own modules."""
+    """The steps of one BERT block, through the block's own modules."""
 
     def __init__(self, layer: Any) -> None:
         self.layer, self.attention = layer, layer.attention.self
 
     def query_key_value(self, states: torch.Tensor) -> Sequence[torch.Tensor]:
-        """The queries come scaled."""
+        """The queries come scaled for `attend`."""
         own = self.attention
         return own.query(states) * own.scaling, own.key(states), own.value(states)
+
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+        """Each is (heads, tokens of one window, width), as is the result."""
+        return self.attention.dropout((query @ key.contiguous().mT).softmax(-1)) @ value
 
     def after_attention(self, mixed: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
         return self.layer.feed_forward_chunk(self.layer.attention.output(mixed, states))
@@ -59,13 +65,22 @@ class Int8Maps(LayerMaps):
         self._widen: Int8Linear | None = None
 
     def query_key_value(self, states: torch.Tensor) -> Sequence[torch.Tensor]:
-        own = self.attention
+        own, scale = self.attention, self.attention.scaling / math.log(2)
         self._inputs = self._inputs or Int8Linear(
-            torch.cat([own.query.weight * own.scaling, own.key.weight, own.value.weight]),
-            torch.cat([own.query.bias * own.scaling, own.key.bias, own.value.bias]),
+            torch.cat([own.query.weight.float() * scale, own.key.weight, own.value.weight]),
+            torch.cat([own.query.bias.float() * scale, own.key.bias, own.value.bias]),
             states,
         )
         return self._inputs.in_blocks(states, own.query.weight.dtype).chunk(3, dim=1)
+
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+        """Powers of 2, divided by their sum only after they have weighed the values: a third of a softmax's time."""
+        powers = (query @ key.contiguous().mT).exp2_()
+        totals = powers.sum(-1, keepdim=True).float()
+        least, most = totals.aminmax()
+        if least > 1 / _SAFE_TOTAL and most < _SAFE_TOTAL:
+            return (powers @ value).float().div_(totals)
+        return super().attend(query * math.log(2), key, value).float()
 
     def after_attention(self, mixed: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
         return torch.cat([self._finish(*pair) for pair in zip(_blocks(mixed), _blocks(states), strict=True)])

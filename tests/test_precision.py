@@ -1,4 +1,5 @@
 import copy
+import math
 from types import SimpleNamespace
 
 import pytest
@@ -84,6 +85,16 @@ def test_no_value_wraps_round_its_byte_or_is_off_by_more_than_half_a_step(coding
     found = layer_maps.Int8Linear(torch.eye(64), keep_input=True, coding=coding).in_blocks(states, torch.float32)
     steps = (states.abs().amax(1, keepdim=True) / (255 - coding.zero)).clamp(min=coding.least_step)
     assert ((found - states).abs() / steps).max() < 0.51
+
+
+@needs_vnni
+@pytest.mark.parametrize("shift", [0, 90, 300, -90, -300])
+def test_attention_is_a_softmax_however_large_its_scores(in_int8, shift):
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, 2, 9, 8)
+    query[..., 0], key[..., 0] = 1, shift
+    found = layer_maps.Int8Maps(in_int8.reader.base.encoder.layer[0]).attend(query, key, value)
+    assert torch.allclose(found, (query @ key.mT * math.log(2)).softmax(-1) @ value, atol=1e-3)
 
 
 @needs_vnni

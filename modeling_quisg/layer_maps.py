@@ -9,10 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import nn
 
 _ROW_STEP = 16  # oneDNN compiles a kernel for each number of rows, so rows are padded to fewer numbers
-_BLOCK_ROWS = 512  # so that what one step writes is still in the cache for the next
+_BLOCK_ROWS = 256  # so that what one step writes is still in the cache for the next
 _ROUNDING = 2.0**23  # adding this rounds a float32 to a whole number, which is then its last byte
 _TINY = 1e-6
 _SAFE_TOTAL = 1e30  # sums of powers between this and its inverse lose nothing in bf16 or float32

@@ -96,6 +96,11 @@ def main() -> None:
     rows = list(rows_of(plan, args.output_dir))
     if unknown := set(args.only or ()) - {row.name for row in rows}:
         parser.error(f"the plan has no row {sorted(unknown)}")
+    for row in (row for row in rows if (row.folder / "metrics.json").exists()):
+        if json.loads((row.folder / "recipe.json").read_bytes()) | {"data_dir": None} != row.recipe | {
+            "data_dir": None
+        }:
+            parser.error(f"{row.folder} was run with other settings. Remove it, or pass a new --output-dir")
     for row in rows:
         if not (row.folder / "metrics.json").exists() and (args.only is None or row.name in args.only):
             run(row, args.data_dir)

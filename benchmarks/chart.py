@@ -1,4 +1,4 @@
-"""Draw F1 against speed from the table that `speed.py` prints. It needs matplotlib.
+"""Draw F1 against speed from the table that `speed.py` prints. It needs the `benchmarks` extra.
 
 python benchmarks/chart.py docs/results.md docs/speed.png
 """
@@ -26,9 +26,11 @@ def main() -> None:
     panels = figure.subplots(1, len(works), sharey=True, squeeze=False)[0]
     for work, panel in zip(works, panels, strict=True):
         for colour, (system, (label, marker)) in enumerate(_SYSTEMS.items()):
-            for speed, f1 in ((float(x), float(y)) for *own, x, y in rows if own == [work, system]):
-                panel.plot(speed, f1, marker, color=f"C{colour}", markersize=8)
-                panel.annotate(label, (speed, f1), xytext=(0, 8), textcoords="offset points", ha="center")
+            point = [(float(x), float(y)) for *own, x, y in rows if own == [work, system]]
+            if not point:
+                parser.error(f"{args.table} has no row for {system} on {work}")
+            panel.plot(*point[0], marker, color=f"C{colour}", markersize=8)
+            panel.annotate(label, point[0], xytext=(0, 8), textcoords="offset points", ha="center")
         right = panel.get_xlim()[1]
         panel.set(title=work, xlabel="questions a second", xlim=(-0.1 * right, 1.2 * right), ylim=(0, 100))
         panel.spines[["top", "right"]].set_visible(False)

@@ -1,8 +1,8 @@
 """Seconds for each feature through each interface, on a small and a large input. It needs Chromium.
 
-python benchmarks/interfaces.py --meetings FILE --pages SOURCE [--data-dir DIR] [--only readers pipeline ...]
+python benchmarks/interfaces.py --meetings FILE --pages FILE [--data-dir DIR] [--only readers pipeline ...]
 
-The conversations are the file's meetings in a row, and the documents the source's pages in a row.
+The conversations are the file's meetings in a row, and the documents the other's pages in a row.
 """
 
 import argparse
@@ -17,13 +17,14 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from playwright.sync_api import expect, sync_playwright
 from scaling import joined, write_chat
+from speed import by_dialogue
 from transformers import pipeline
 
 from modeling_quisg import demo, read_dialogue, read_document
@@ -55,15 +56,15 @@ def write_inputs(folder: Path, size: int, questions: list[Any], replies: list[An
     (folder / "chat.json").write_text(json.dumps([{"speaker": turn.speaker, "text": turn.text} for turn in turns]))
     with (folder / "chat.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("speaker", "text"), *((turn.speaker, turn.text) for turn in turns)])
-    lines, words = [], 0
-    for line in (line for text in dict.fromkeys(e.document.text for e in replies) for line in text.splitlines()):
-        if line.strip() and words < DOCUMENT_WORDS[size]:
-            lines.append(line)
-            words += len(line.split())
-    (folder / "help.md").write_text("\n\n".join(lines), encoding="utf-8")
+    texts = dict.fromkeys(example.document.text for example in replies)
+    source, lines, words = cycle([line for text in texts for line in text.splitlines() if line.strip()]), [], 0
+    while words < DOCUMENT_WORDS[size]:
+        lines.append(next(source))
+        words += len(lines[-1].split())
+    (folder / "help.md").write_text("\n\n".join(["# Help", *lines]), encoding="utf-8")
     paragraphs = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
     (folder / "help.html").write_text(f"<html><body>{paragraphs}</body></html>", encoding="utf-8")
-    openings = [example.history[0].text for example in replies if len(example.history) == 1]
+    openings = [*dict.fromkeys(m.text for example in replies for m in example.history[:2] if not m.from_agent)]
     return Inputs(folder, [example.question for example in questions[: _CALLS + 1]], openings[: _CALLS + 1])
 
 
@@ -74,7 +75,7 @@ def seconds(work: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
 
 
 def python(*arguments: str) -> float:
-    return seconds(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+    return seconds(subprocess.run, [sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
 def first_and_further(name: str, times: list[float]) -> Iterator[Row]:
@@ -181,8 +182,7 @@ def share_outside_the_encoder(data_dir: str | None) -> float:
     reader = qa.model.part("qa").reader
     reader.register_forward_pre_hook(lambda *_: clock.append(-time.perf_counter()))
     reader.register_forward_hook(lambda *_: clock.append(time.perf_counter()))
-    examples = load_examples(Source("friendsqa"), "dev", data_dir)
-    scenes = [list(own) for _, own in groupby(examples, lambda example: id(example.turns))][5::10]
+    scenes = by_dialogue("friendsqa", data_dir)[5::10]
     calls = [{"question": [e.question for e in own], "dialogue": [t._asdict() for t in own[0].turns]} for own in scenes]
     total = sum(seconds(qa, **call) for call in calls)
     return 1 - sum(clock) / total

@@ -56,7 +56,7 @@ def span_scores(examples: Sequence[Any], answers: Sequence[str]) -> list[Scores]
 
 
 def bleu_scores(examples: Sequence[Any], replies: Sequence[str]) -> Scores:
-    """Corpus SacreBLEU."""
+    """Corpus SacreBLEU over the turns that the document covers."""
     metric = BLEU()
     each = [metric.corpus_score([reply], [[e.reply or ""]]) for reply, e in zip(replies, examples, strict=True)]
     counts = np.array([[*own.counts, *own.totals, own.sys_len, own.ref_len] for own in each])
@@ -64,4 +64,4 @@ def bleu_scores(examples: Sequence[Any], replies: Sequence[str]) -> Scores:
     def score(total: np.ndarray) -> float:
         return BLEU.compute_bleu(total[:4].tolist(), total[4:8].tolist(), *total[8:], smooth_method="exp").score
 
-    return Scores(_texts(examples), counts, score)
+    return Scores(_texts(examples), counts, score).where([bool(example.span) for example in examples])

@@ -24,15 +24,16 @@ from modeling_quisg.training.sources import Source, load_examples
 Calls = list[list[Example]]
 
 
-def workloads(args: argparse.Namespace) -> dict[str, Calls]:
-    def by_dialogue(data: str | None) -> Calls:
-        examples = load_examples(Source(data), "dev", args.data_dir) if data else []
-        return [list(own) for _, own in groupby(examples, lambda example: id(example.turns))]
+def by_dialogue(data: str | None, data_dir: str | None) -> Calls:
+    examples = load_examples(Source.parse(data), "dev", data_dir) if data else []
+    return [list(own) for _, own in groupby(examples, lambda example: id(example.turns))]
 
+
+def workloads(args: argparse.Namespace) -> dict[str, Calls]:
     work = {
-        "scenes": by_dialogue("friendsqa")[:: args.every_scene] if args.every_scene else [],
-        "meetings": by_dialogue(args.meetings)[:: args.every_meeting],
-        "one question": [[example] for chat in by_dialogue(args.chats) for example in chat[:2]],
+        "scenes": by_dialogue("friendsqa", args.data_dir)[:: args.every_scene] if args.every_scene else [],
+        "meetings": by_dialogue(args.meetings, args.data_dir)[:: args.every_meeting],
+        "one question": [[example] for chat in by_dialogue(args.chats, args.data_dir) for example in chat[:2]],
     }
     return {name: calls for name, calls in work.items() if calls}
 

@@ -47,7 +47,6 @@ class ExtractiveConfig(RankingConfig):
     keep_tokens: int = 160
     keep_share: float = 0.125
     keep_tokens_in_training: int = 96
-    further_pruning: list[list[float]] | tuple = ()  # [layer, tokens, share] for each other layer to prune after
 
     # Heads and losses
     pair_width: int = 64
@@ -58,22 +57,12 @@ class ExtractiveConfig(RankingConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        if not all(len(step) == 3 and self.prune_after_layer for step in self.further_pruning):
-            raise ValueError("`further_pruning` is a list of [layer, tokens, share], and needs a `prune_after_layer`.")
-        if len(self.pruning) <= len(self.further_pruning) > 0:
-            raise ValueError("`further_pruning` names a layer twice, or names the `prune_after_layer`.")
         if max(self.window_overlap, self.max_answer_len) > self.longest_overlap:
             raise ValueError(
                 f"`window_overlap` ({self.window_overlap}) and `max_answer_len` ({self.max_answer_len}) can be at most "
                 f"{self.longest_overlap} with `window_tokens`={self.window_tokens} and "
                 f"`max_question_tokens`={self.max_question_tokens}."
             )
-
-    @property
-    def pruning(self) -> dict[int, tuple[float, float]]:
-        """For each layer that is pruned after, the number of tokens to keep and the share, whichever is more."""
-        steps = [*self.further_pruning, (self.prune_after_layer, self.keep_tokens, self.keep_share)]
-        return {int(layer): (tokens, share) for layer, tokens, share in steps if layer}
 
     @property
     def least_room(self) -> int:

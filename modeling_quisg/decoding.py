@@ -27,6 +27,11 @@ class Candidate(NamedTuple):
     end: int | None
     probability: float
     support: float = 0.0
+    copies: tuple["Candidate", ...] = ()  # if several were merged into it: those, each with its share as `probability`
+
+    def at_each_place(self) -> list["Candidate"]:
+        """What was merged into it, so that a text which stands in two places can be told apart by its surroundings."""
+        return [copy._replace(probability=copy.probability * self.probability) for copy in self.copies] or [self]
 
 
 @dataclass
@@ -106,11 +111,10 @@ def rank(found: Sequence[Candidate], overlap_weight: float) -> list[Candidate]:
 
     The expected score is exact match and F1, mixed by `overlap_weight`.
     """
-    merged: dict[str, Candidate] = {}
+    alike: dict[str, list[Candidate]] = defaultdict(list)
     for candidate in sorted(found, key=lambda candidate: -candidate.probability):
-        key = _wording(candidate.text)
-        first = merged.get(key)
-        merged[key] = first._replace(probability=first.probability + candidate.probability) if first else candidate
+        alike[_wording(candidate.text)].append(candidate)
+    merged = {key: _as_one(own) for key, own in alike.items()}
     keys = sorted(merged, key=lambda key: -merged[key].probability)
     support = np.array([merged[key].probability for key in keys])
     if overlap_weight and keys:
@@ -118,6 +122,14 @@ def rank(found: Sequence[Candidate], overlap_weight: float) -> list[Candidate]:
         expected_f1 = f1_table(texts, texts[:_N_BEST]) @ support[:_N_BEST]
         support = (1 - overlap_weight) * support + overlap_weight * expected_f1
     return [merged[keys[i]]._replace(support=float(support[i])) for i in np.argsort(-support, kind="stable")]
+
+
+def _as_one(alike: Sequence[Candidate]) -> Candidate:
+    total = sum(candidate.probability for candidate in alike)
+    if len(alike) == 1 or not total:
+        return alike[0]
+    copies = (copy._replace(probability=copy.probability / total) for own in alike for copy in own.at_each_place())
+    return alike[0]._replace(probability=total, copies=tuple(copies))
 
 
 def _wording(text: str) -> str:

@@ -44,8 +44,8 @@ class WindowEncoder(nn.Module):
         base_config = config.encoder_config
         self.base = base or AutoModel.from_config(base_config, **without_pooler(base_config))
         self.stepwise = base_config.model_type in PRUNABLE_ENCODERS
-        steps = [(name, getattr(config, name)) for name in ("hint_after_layer", "prune_after_layer")]
-        for name, layer in steps + [("further_pruning", layer) for layer, *_ in config.further_pruning]:
+        for name in ("hint_after_layer", "prune_after_layer"):
+            layer = getattr(config, name)
             if layer is not None and not (self.stepwise and 0 < layer < base_config.num_hidden_layers):
                 raise ValueError(
                     f"`{name}`={layer} needs an encoder of a type in {PRUNABLE_ENCODERS} with more layers than that. "
@@ -91,9 +91,9 @@ class WindowEncoder(nn.Module):
             states = _run_layer(maps, states, [length for length in alive.sum(1).tolist() if length])
             if number == self.config.hint_after_layer and self.hint_embedding is not None and "hints" in batch:
                 states = states + at_own_precision(self.hint_embedding, batch["hints"][alive]).to(states.dtype)
-            if self.pruner is not None and number in self.config.pruning and "turn_ids" in batch:
-                kept, own_loss = at_own_precision(self.pruner, states, number, alive, batch, targets)
-                states, alive, loss = states[kept[alive]], kept, loss + own_loss
+            if number == self.config.prune_after_layer and self.pruner is not None and "turn_ids" in batch:
+                kept, loss = at_own_precision(self.pruner, states, batch, targets)
+                states, alive = states[kept[alive]], kept
         return _split(states, alive, loss)
 
     def _embed(self, inputs: Batch, alive: torch.Tensor) -> torch.Tensor:

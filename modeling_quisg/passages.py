@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from operator import attrgetter
+from typing import Any
 
 from .answering import ReadOptions
 from .configuration_extractive import RankingConfig
@@ -28,20 +29,35 @@ def with_passages(config: RankingConfig, reading: Reading, options: ReadOptions)
 
 def passages(document: Document, spans: Sequence[Candidate], sentence_cost: float) -> list[Candidate]:
     """Passages that do not overlap, by the probability of the spans that each holds, less a cost for its length."""
-    ranked = []
+    spans = [own for span in spans for own in span.at_each_place()]
+    by_text: dict[str, list[Candidate]] = defaultdict(list)
     for (start, end), further in _stretches(document, spans).items():
         held = sum(span.probability for span in spans if start <= (span.start or 0) and (span.end or 0) <= end)
-        ranked.append((held - sentence_cost * further, held, start, end))
-    chosen: dict[Span, Candidate] = {}
-    for worth, held, start, end in sorted(ranked, key=lambda item: -item[0]):
         text = document.text[start:end]
-        if not any(text == other.text or (a < end and start < b) for (a, b), other in chosen.items()):
-            chosen[start, end] = Candidate(text, 0, start, end, held, max(worth, 0.0))
-    return list(chosen.values())
+        by_text[text].append(Candidate(text, 0, start, end, held, held - sentence_cost * further))
+    chosen: list[Candidate] = []
+    for passage in sorted(map(_at_best_place, by_text.values()), key=lambda passage: -passage.support):
+        if not any(_overlap(passage, other) for other in chosen):
+            chosen.append(passage._replace(support=max(passage.support, 0.0)))
+    return chosen
+
+
+def _at_best_place(repeats: Sequence[Candidate]) -> Candidate:
+    """A passage that a page repeats word for word is one answer."""
+    best = max(repeats, key=attrgetter("support"))
+    others: list[Candidate] = []
+    for own in repeats:
+        others += [] if any(_overlap(own, other) for other in (best, *others)) else [own]
+    more = sum(own.probability for own in others)
+    return best._replace(probability=best.probability + more, support=best.support + more)
+
+
+def _overlap(a: Any, b: Any) -> bool:
+    return a.start < b.end and b.start < a.end
 
 
 def _stretches(document: Document, spans: Sequence[Candidate]) -> dict[Span, int]:
-    """The whole sentences of each span, and of near spans together, with how many sentences follow the first.
+    """The whole sentences of each span, and of near spans together, with how many further sentences to pay for.
 
     Two rows or list items are rival answers, which a reply must not mix. So a stretch is a few sentences of one block,
     unless the selector itself believes in a longer one, such as a list of steps.
@@ -60,5 +76,5 @@ def _stretches(document: Document, spans: Sequence[Candidate]) -> dict[Span, int
             start, end = sentences[first].start, sentences[last].end
             fits = len(document.text[start:end].encode(errors="replace")) <= _MOST_BYTES
             bare = [(span.start or 0, span.end or 0) for span in by_range[first, last]]
-            found |= dict.fromkeys([(start, end)] if fits else bare, last - first)
+            found |= dict.fromkeys([(start, end)] if fits else bare, min(last - first, FEW_SENTENCES - 1))
     return found

@@ -1,4 +1,4 @@
-"""Choose which tokens go on to the encoder's next layer."""
+"""Choose which tokens go on to the encoder's upper layers."""
 
 import torch
 from torch import nn
@@ -11,50 +11,41 @@ _WIDTH = 128
 _FADE = 0.12
 
 
-class Pruner(nn.Module):
-    """A small network for each layer of `config.pruning`, which scores how likely a token is to be in the answer."""
+class Pruner(nn.Sequential):
+    """A small network that scores how likely each token is to be in the answer."""
 
     def __init__(self, config: ExtractiveConfig) -> None:
-        super().__init__()
+        super().__init__(nn.Linear(config.encoder_config.hidden_size, _WIDTH), nn.GELU(), nn.Linear(_WIDTH, 1))
         self.config = config
-        for layer in config.pruning:
-            hidden, score = self._names(layer)
-            self.add_module(hidden, nn.Linear(config.encoder_config.hidden_size, _WIDTH))
-            self.add_module(score, nn.Linear(_WIDTH, 1))
 
-    def _names(self, layer: int) -> tuple[str, str]:
-        return ("0", "2") if layer == self.config.prune_after_layer else (f"hidden_{layer}", f"score_{layer}")
-
-    def forward(
-        self, states: torch.Tensor, layer: int, alive: torch.Tensor, batch: Batch, targets: torch.Tensor | None
+    def forward(  # type: ignore[override]
+        self, states: torch.Tensor, batch: Batch, targets: torch.Tensor | None
     ) -> tuple[torch.Tensor, torch.Tensor | float]:
-        """Which of the `alive` tokens (windows, tokens) to keep, and the weighted loss if there are `targets`.
+        """Which tokens (windows, tokens) to keep, and the weighted loss if there are `targets`.
 
         Targets never change what is kept: the upper layers would learn that a stray fragment is the answer.
         """
-        hidden, score = map(self.get_submodule, self._names(layer))
+        alive = batch["attention_mask"].bool()
         logits = torch.zeros(alive.shape, dtype=torch.float32, device=alive.device)
-        logits[alive] = score(nn.functional.gelu(hidden(states)))[:, 0].float()
+        logits[alive] = super().forward(states)[:, 0].float()
         logits = logits.masked_fill((batch["turn_ids"] < 0) | ~alive, -torch.inf)
-        kept = _with_frames(self._best(logits.detach(), batch, *self.config.pruning[layer]), batch) & alive
+        kept = _with_frames(self._best(logits.detach(), batch), batch) & alive
         if targets is None:
             return kept, 0.0
-        weight = self.config.prune_loss_weight / len(self.config.pruning)
-        return kept, weight * _loss(logits, targets & alive, rows_by_question(batch))
+        return kept, self.config.prune_loss_weight * _loss(logits, targets, rows_by_question(batch))
 
-    def _best(self, logits: torch.Tensor, batch: Batch, tokens: float, share: float) -> torch.Tensor:
+    def _best(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
         """Each question's best tokens over all its windows."""
         config, eligible = self.config, logits > -torch.inf
         ramp = _FADE * torch.arange(logits.shape[1], device=logits.device)
         from_left = (logits + ramp).cummax(1).values - ramp
         from_right = (logits - ramp).flip(1).cummax(1).values.flip(1) + ramp
         rank = torch.maximum(from_left, from_right).masked_fill(~eligible, -torch.inf)
-        if self.training:
-            tokens = config.keep_tokens_in_training * (tokens / config.keep_tokens if config.keep_tokens else 1)
+        tokens = config.keep_tokens_in_training if self.training else config.keep_tokens
         chosen = torch.zeros_like(eligible)
         for rows in rows_by_question(batch):
-            wanted = max(tokens, int((batch["turn_ids"][rows] >= 0).sum()) * share, 1)
-            budget = min(int(eligible[rows].sum()), int(wanted))
+            count = int(eligible[rows].sum())
+            budget = min(count, int(max(tokens, count * config.keep_share, 1)))
             chosen[rows] = rank[rows] >= rank[rows].flatten().topk(budget).values[-1]
         return chosen
 

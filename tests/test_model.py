@@ -178,27 +178,9 @@ def test_an_encoder_is_not_loaded_as_if_it_were_trained(bases):
         )
 
 
-def test_each_pruning_stage_chooses_among_what_the_one_before_kept(tiny_model, tokenizer):
-    model = tiny_model(keep_tokens=20, keep_share=0.0, further_pruning=[[1, 30, 0.25]])
-    stages = []
-    model.reader.pruner.register_forward_hook(lambda _, inputs, outputs: stages.append(outputs[0]))
-    inputs = model.prepare_inputs(tokenizer, question="Where?", context="It rains in the park. " * 150)
-    model(**inputs)
-    (first, second), text = stages, inputs["turn_ids"] >= 0
-    words = inputs["token_kinds"] == Kind.WORD
-    assert not (second & ~first).any()
-    assert [int((kept & words).sum()) for kept in stages] == pytest.approx([int(text.sum()) // 4, 20], abs=2)
-
-
-@pytest.mark.parametrize("stage", [[3, 9, 0], [2, 9, 0], [1, 9]])
-def test_a_pruning_stage_that_cannot_run_is_refused(tiny_model, stage):
-    with pytest.raises(ValueError, match="further_pruning"):
-        tiny_model(further_pruning=[stage])
-
-
 @torch.enable_grad()
 def test_the_label_does_not_change_what_is_kept(tiny_model, tokenizer):
-    model = tiny_model(keep_tokens=10, keep_share=0.0, further_pruning=[[1, 20, 0.0]])
+    model = tiny_model(keep_tokens=10, keep_share=0.0)
     inputs = model.prepare_inputs(tokenizer, question="Where?", dialogue=small_talk(20))
     kept = model(**inputs).start_logits > IMPOSSIBLE
     lost = int((~kept[0] & (inputs["token_kinds"][0] == Kind.WORD)).nonzero()[0])
@@ -206,4 +188,4 @@ def test_the_label_does_not_change_what_is_kept(tiny_model, tokenizer):
     assert torch.equal(labelled.start_logits > IMPOSSIBLE, kept)
     labelled.loss.backward()
     assert all(weight.grad.isfinite().all() for weight in model.reader.pruner.parameters())
-    assert model.reader.pruner.score_1.weight.grad.any()
+    assert model.reader.pruner[2].weight.grad.any()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tiny import PAGE
 
 from modeling_quisg import DialogueQAPipeline, EnsembleForSpanSelection
-from modeling_quisg.decoding import Candidate
+from modeling_quisg.decoding import Candidate, rank
 from modeling_quisg.document import Document
 from modeling_quisg.passages import passages
 from modeling_quisg.phrases import cut_phrases
@@ -44,6 +44,27 @@ def test_steps_that_the_selector_believes_in_stay_together():
     assert best({steps: 0.4, "Open it.": 0.45, "Wait.": 0.15}, text=f"1. {steps}") == [(steps, 1)]
 
 
+def test_a_long_list_does_not_lose_by_its_length():
+    steps = "\n- ".join(f"Do step {number}." for number in range(12))
+    assert best({steps: 0.75, "Ask Bo.": 0.25}, text=f"- {steps}\n\nAsk Bo.")[0] == (steps, 0.75)
+
+
+def test_one_clause_under_two_conditions_is_two_passages_and_a_repeated_sentence_is_one():
+    def found(*lines):
+        text, clause = "\n\n".join([*lines, "Ask Bo."]), "the fee is waived."
+        places = [
+            (clause, text.index(clause), 0.31),
+            (clause, text.rindex(clause), 0.29),
+            ("Ask Bo.", len(text) - 7, 0.4),
+        ]
+        spans = rank(rank([Candidate(s, 0, at, at + len(s), share) for s, at, share in places], 0), 0)
+        return [(passage.text, round(passage.probability, 2)) for passage in passages(Document(text), spans, 0.1)]
+
+    member, young = "If you are a member, the fee is waived.", "If you are under 18, the fee is waived."
+    assert found(member, young) == [("Ask Bo.", 0.4), (member, 0.31), (young, 0.29)]
+    assert found(member, member) == [(member, 0.6), ("Ask Bo.", 0.4)]
+
+
 def test_a_sentence_too_long_for_the_generator_is_not_added():
     text = f"{'灯' * 250} a b c, then use any box."
     assert best({"then use any box.": 1}, text=text) == [("then use any box.", 1)]
@@ -61,7 +82,9 @@ def test_passages_are_apart_and_say_what_they_hold(parts, data):
     for passage in found:
         assert document.text[passage.start : passage.end] == passage.text
         inside = sum(passage.start <= start and end <= passage.end for start, end in places)
-        assert passage.probability == pytest.approx(inside / len(places))
+        if document.text.find(passage.text) == document.text.rfind(passage.text):
+            assert passage.probability == pytest.approx(inside / len(places))
+        assert inside / len(places) - 1e-9 < passage.probability < 1 + 1e-9
 
 
 def test_a_selector_and_its_ensemble_widen_unless_the_caller_set_the_edges(tiny_selector):

@@ -215,5 +215,7 @@ def test_a_file_in_doc2dial_s_layout_is_about_its_documents_and_can_be_cut_to_do
     (tmp_path / "lost.json").write_text(json.dumps({"dial_data": {"a": {"q": []}}}))
     (example,) = load_examples(Source("mine.json", domains=["b"]), "train", str(tmp_path), grounded=True)
     assert (example.id, example.golds) == ("b_1", ["Pay here."])
-    with pytest.raises(ValueError, match="no document 'q'"):
+    with pytest.raises(ValueError, match=r"`domains` \['c'\]"):
+        load_examples(Source("mine.json", domains=["b", "c"]), "train", str(tmp_path), grounded=True)
+    with pytest.raises(ValueError, match=r"^doc2dial has no document 'q'"):
         load_examples(Source("lost.json"), "train", str(tmp_path), grounded=True)

@@ -69,16 +69,23 @@ def read_records(data: str, split: str, data_dir: str | None) -> Any:
         if ".jsonl" in path.suffixes:
             lines = content.decode(json.detect_encoding(content)).split("\n")
             return [json.loads(line) for line in lines if line.strip()]
-        return _records(json.loads(content), data_dir)
+        parsed = json.loads(content)
+        if not _is_doc2dial(parsed):
+            return records_of(parsed)
     except (EOFError, ValueError, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is not a JSON file of questions (name JSON Lines files .jsonl): {error}.") from None
+    return _records(parsed, data_dir)
 
 
 def _records(content: Any, data_dir: str | None) -> Any:
     """Dialogues in doc2dial's layout are about its documents, whichever file they are in."""
-    if isinstance(content, dict) and "dial_data" in content:
+    if _is_doc2dial(content):
         return doc2dial_pages(content, _public_file("doc2dial", _DOC2DIAL_DOCUMENTS, None, data_dir))
     return records_of(content)
+
+
+def _is_doc2dial(content: Any) -> bool:
+    return isinstance(content, dict) and "dial_data" in content
 
 
 def _read(path: Path | str) -> bytes:

@@ -1,6 +1,5 @@
 """The scores of answers, passages and replies, as `evaluate` metrics that need no network."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -11,6 +10,7 @@ import evaluate
 import sacrebleu
 
 from ..passages import FEW_SENTENCES
+from ..phrases import cut_sentences
 from ..scoring import best_match, normalise
 from .examples import Example
 from .grounded_formats import GroundedExample
@@ -76,7 +76,7 @@ class DialogueQAMetric(_JoinedMetric):
 
 
 class GroundingMetric(_JoinedMetric):
-    """Exact match, F1, EM@5, and how often a passage of three sentences at most holds 80% of the gold's words."""
+    """Exact match, F1, EM@5, and how often at most three sentences or rows hold 80% of the gold's words."""
 
     prediction_columns = {"grounding": _TEXT, "candidates": _TEXTS}
     reference_columns = {"answers": _TEXTS}
@@ -94,7 +94,7 @@ class GroundingMetric(_JoinedMetric):
 
 def holds(passage: str, gold: str) -> bool:
     found, wanted = (Counter(normalise(text).split()) for text in (passage, gold))
-    short = len(re.findall(r"[.!?]\s+[A-Z]", passage)) < FEW_SENTENCES
+    short = len(cut_sentences(passage)) <= FEW_SENTENCES
     return short and (found & wanted).total() >= _HELD_SHARE * wanted.total()
 
 

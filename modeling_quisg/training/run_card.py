@@ -21,7 +21,7 @@ _CREDITS = {
 }
 _SETTINGS = (
     "lora_rank lora_alpha lora_first_layer learning_rate num_train_epochs max_steps per_device_train_batch_size "
-    "gradient_accumulation_steps warmup_steps weight_decay bf16 seed"
+    "gradient_accumulation_steps lr_scheduler_type warmup_steps weight_decay bf16 seed"
 ).split()
 
 

@@ -70,15 +70,20 @@ def load_examples(source: Source, split: str, data_dir: str | None = None, groun
     """Read questions, or agent turns if `grounded`. `split` is the run's use for them: train, dev or test."""
     part = source.split or split
     examples: list[Any] = []
+    unseen = set(source.domains or ())
     for number, record in enumerate(read_records(source.data, part, data_dir)):
         try:
-            if source.domains and record["domain"] not in source.domains:
-                continue
+            if source.domains:
+                unseen.discard(record["domain"])
+                if record["domain"] not in source.domains:
+                    continue
             examples += (grounded_examples_of if grounded else examples_of)(record, f"{source.name}-{number}")
         except KeyError as error:
             raise ValueError(f"{source.data}, record {number}: the key {error} is missing.") from None
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise ValueError(f"{source.data}, record {number}: {error}") from None
+    if unseen:
+        raise ValueError(f"{source.data} has nothing in the `domains` {sorted(unseen)}.")
     if repeated := [id_ for id_, count in Counter(example.id for example in examples).items() if count > 1]:
         raise ValueError(f"{source.data}: these ids are used more than once: {repeated[:_IDS_SHOWN]}.")
     if grounded:

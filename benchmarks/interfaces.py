@@ -133,7 +133,7 @@ def in_page(inputs: Inputs) -> Iterator[Row]:
     expect.set_options(timeout=300_000)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(server.local_url)
+        page.goto(str(server.local_url))
 
         def drop(box: str, name: str, shown: str) -> None:
             page.locator(f"#{box} input[type=file]").set_input_files(inputs[name])

@@ -62,6 +62,6 @@ def bleu_scores(examples: Sequence[Any], replies: Sequence[str]) -> Scores:
     counts = np.array([[*own.counts, *own.totals, own.sys_len, own.ref_len] for own in each])
 
     def score(total: np.ndarray) -> float:
-        return BLEU.compute_bleu(total[:4].tolist(), total[4:8].tolist(), *total[8:], smooth_method="exp").score
+        return BLEU.compute_bleu(total[:4].tolist(), total[4:8].tolist(), total[8], total[9], "exp").score
 
     return Scores(_texts(examples), counts, score).where([bool(example.span) for example in examples])

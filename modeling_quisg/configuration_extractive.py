@@ -16,7 +16,8 @@ class RankingConfig(CheckpointConfig):
     """How candidates are ranked and scored. `--calibration_data` fits the two lists of weights."""
 
     overlap_weight: float = 0.0
-    sentence_cost: float | None = None  # for documents
+    sentence_cost: float | None = None  # this and the next are for documents
+    passage_temperature: float = 1.0
     no_answer_threshold: float = 0.5
     answerable_weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0, 0.0)
     score_weights: list[float] | tuple[float, ...] = (1.0, 0.0)

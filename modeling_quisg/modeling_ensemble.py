@@ -22,6 +22,7 @@ from .modeling_selector import BiaffineForSpanSelection
 from .passages import with_passages
 
 _TOKENIZER_FILE = "member_{}_tokenizer.json"
+_AVERAGED = ("overlap_weight", "passage_temperature", "no_answer_threshold", "answerable_weights", "score_weights")
 
 
 @dataclass
@@ -67,7 +68,7 @@ class EnsembleForSpanSelection(CompositeModel):
         configs = [model.config for model, _ in members]
         ranking = {
             name: np.average([getattr(config, name) for config in configs], axis=0, weights=f1).tolist()
-            for name in ("overlap_weight", "no_answer_threshold", "answerable_weights", "score_weights")
+            for name in _AVERAGED
         }
         ranking["sentence_cost"] = configs[np.argmax(f1)].sentence_cost
         config = EnsembleConfig(members_config=[c.to_dict() for c in configs], member_f1=[*map(float, f1)], **ranking)

@@ -24,7 +24,14 @@ def with_passages(config: RankingConfig, reading: Reading, options: ReadOptions)
     document = reading.document
     if config.sentence_cost is None or options.max_answer_len or not document or document.given_phrases is not None:
         return reading
-    return replace(reading, candidates=passages(document, reading.candidates, config.sentence_cost))
+    spans = tempered(reading.candidates, config.passage_temperature)
+    return replace(reading, candidates=passages(document, spans, config.sentence_cost))
+
+
+def tempered(spans: Sequence[Candidate], temperature: float) -> list[Candidate]:
+    """A selector is surer of itself than it should be on pages unlike its training data. Above 1 evens that out."""
+    weights = [span.probability ** (1 / temperature) for span in spans]
+    return [span._replace(probability=weight / sum(weights)) for span, weight in zip(spans, weights, strict=True)]
 
 
 def passages(document: Document, spans: Sequence[Candidate], sentence_cost: float) -> list[Candidate]:

@@ -16,7 +16,7 @@ from modeling_quisg.training import run_generation, run_qa
 QUESTION = {"question": "What can Cy bring?", "dialogue": PICNIC}
 REQUEST = {"dialogue": "user: What is the cost of rewiring?", "document": PAGE}
 OPTIONS = {"hint_after_layer": 1, "prune_after_layer": 2, "pair_width": 6}
-SELECTOR = OPTIONS | {"counted_phrases": 3, "sentence_cost": 0.1}
+SELECTOR = OPTIONS | {"counted_phrases": 3, "sentence_cost": 0.1, "passage_temperature": 2.0}
 
 if __name__ == "__main__":
     target = Path(__file__).parent / "checkpoints" / f"v{FORMAT_VERSION}"

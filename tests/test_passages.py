@@ -8,7 +8,7 @@ from tiny import PAGE
 from modeling_quisg import DialogueQAPipeline, EnsembleForSpanSelection
 from modeling_quisg.decoding import Candidate, rank
 from modeling_quisg.document import Document
-from modeling_quisg.passages import passages
+from modeling_quisg.passages import passages, tempered
 from modeling_quisg.phrases import cut_phrases
 
 TEXT = """If you lose the slip, fill in a form. You may do so twice. It is free. Ask Bo.
@@ -31,6 +31,11 @@ def test_a_neighbour_is_added_only_if_it_is_likelier_than_it_costs():
     spans = {"You may do so twice.": 0.85, "It is free.": 0.15}
     assert best(spans, cost=0.1) == [("You may do so twice. It is free.", 1)]
     assert best(spans, cost=0.2) == list(spans.items())
+
+
+def test_a_temperature_evens_out_the_spans():
+    spans = [Candidate("", 0, 0, 1, share) for share in (0.9, 0.1)]
+    assert [span.probability for span in tempered(spans, 2)] == pytest.approx([0.75, 0.25])
 
 
 def test_rows_are_not_joined_and_nor_are_more_than_a_few_sentences():
@@ -88,9 +93,12 @@ def test_passages_are_apart_and_say_what_they_hold(parts, data):
 
 
 def test_a_selector_and_its_ensemble_widen_unless_the_caller_set_the_edges(tiny_selector):
-    model, tokenizer = tiny_selector(sentence_cost=0.1, prune_after_layer=None, max_answer_len=12)
+    model, tokenizer = tiny_selector(
+        sentence_cost=0.1, passage_temperature=2.0, prune_after_layer=None, max_answer_len=12
+    )
     ask = {"dialogue": "Lost box?", "document": PAGE, "top_k": 20, "handle_impossible_answer": False}
     for own in (model, EnsembleForSpanSelection.from_members([(model, tokenizer)], [1])):
+        assert own.config.passage_temperature == 2
         qa = DialogueQAPipeline(own, tokenizer, device="cpu")
         for options in ({}, {"phrases": cut_phrases(PAGE)}, {"max_answer_len": 12}):
             has_clause = "use any sturdy one." in [result["grounding"] for result in qa(**ask, **options)]

@@ -49,7 +49,7 @@ def use_int8_base(model: nn.Module, device: torch.device) -> None:
             if isinstance(module, LoraLayer):
                 module.forward = partial(_forward, _FrozenMap(module.base_layer), module)
             elif isinstance(module, nn.Linear) and not ("lora_" in name or name.endswith("base_layer")):
-                module.forward = partial(_forward, _FrozenMap(module), None)
+                module.forward = partial(_forward, _FrozenMap(module), None)  # type: ignore[method-assign]
         encoder.run_sample()
 
 

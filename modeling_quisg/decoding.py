@@ -28,6 +28,7 @@ class Candidate(NamedTuple):
     probability: float
     support: float = 0.0
     copies: tuple["Candidate", ...] = ()  # if several were merged into it: those, each with its share as `probability`
+    core: "Candidate | None" = None  # of a passage: the part of it that a reply is written from
 
     def at_each_place(self) -> list["Candidate"]:
         """What was merged into it, so that a text which stands in two places can be told apart by its surroundings."""

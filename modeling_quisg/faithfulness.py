@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
+from .phrases import is_table_row
 from .search import stem
 
 _LINK = r"(?<![\w.+-])[\w.+-]{1,200}(?:@|://|\.[a-z]{2,}\b)[^\s<>*|]{0,2000}"
@@ -78,6 +79,13 @@ def _is_whole(reply: str) -> bool:
     return bool(words) and not dangles and len(set(runs)) == len(runs) and "\ufffd" not in reply
 
 
+def _swaps_cells(reply: str, passage: str) -> bool:
+    """Numbers of a row in another order. Only their place says what they mean, and the generator loses track of it."""
+    said, cells = ([term for term, _ in _terms(text) if not term.isalpha()] for text in (reply, passage))
+    places = [cells.index(term) for term in dict.fromkeys(said) if term in cells]
+    return is_table_row(passage) and places != sorted(places)
+
+
 def _finish(reply: str, may_ask: bool) -> str:
     """With a capital at the start and a stop at the end. A link or a table row is left as it is."""
     text = re.sub(r" (?=[.,;:!?](?: |$))", "", reply).strip(",;: ")
@@ -100,5 +108,6 @@ def without_stray_verdict(reply: str, request: str) -> str:
 
 def choose_reply(beams: Sequence[str], passage: str, sources: Sequence[str], topic: str = "") -> str:
     """The best beam that is whole and supported, else the passage itself."""
-    reply = next((beam for beam in beams if _is_whole(beam) and not unsupported(beam, sources, topic)), None)
+    sound = (beam for beam in beams if _is_whole(beam) and not _swaps_cells(beam, passage))
+    reply = next((beam for beam in sound if not unsupported(beam, sources, topic)), None)
     return _finish(reply or passage, may_ask=reply is not None)

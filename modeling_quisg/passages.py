@@ -16,6 +16,7 @@ from .phrases import Span
 
 FEW_SENTENCES = 3
 _MOST_BYTES = 700  # of a passage that we widened; no more tokens than that, so the generator has room for it
+_CORE_COST = 0.2  # a neighbour is part of the core if it has this share of the passage's probability
 _BELIEVED = 0.5  # of the likeliest stretch's probability
 
 
@@ -24,13 +25,19 @@ def with_passages(config: RankingConfig, reading: Reading, options: ReadOptions)
     document = reading.document
     if config.sentence_cost is None or options.max_answer_len or not document or document.given_phrases is not None:
         return reading
-    spans = tempered(reading.candidates, config.passage_temperature)
-    return replace(reading, candidates=passages(document, spans, config.sentence_cost))
+    found = passages(document, tempered(reading.candidates, config.passage_temperature), config.sentence_cost)
+    return replace(reading, candidates=[with_core(document, passage, reading.candidates) for passage in found])
+
+
+def with_core(document: Document, passage: Candidate, spans: Sequence[Candidate]) -> Candidate:
+    """A person can pass over a doubtful neighbour. A generator would as soon answer from it, so it gets less."""
+    inside = [own for span in spans for own in span.at_each_place() if _holds(passage, own)]
+    return passage._replace(core=next(iter(passages(document, tempered(inside, 1), _CORE_COST)), None))
 
 
 def tempered(spans: Sequence[Candidate], temperature: float) -> list[Candidate]:
     """A selector is surer of itself than it should be on pages unlike its training data. Above 1 evens that out."""
-    weights = [span.probability ** (1 / temperature) for span in spans]
+    weights = [max(span.probability, 1e-30) ** (1 / temperature) for span in spans]
     return [span._replace(probability=weight / sum(weights)) for span, weight in zip(spans, weights, strict=True)]
 
 
@@ -39,9 +46,9 @@ def passages(document: Document, spans: Sequence[Candidate], sentence_cost: floa
     spans = [own for span in spans for own in span.at_each_place()]
     by_text: dict[str, list[Candidate]] = defaultdict(list)
     for (start, end), further in _stretches(document, spans).items():
-        held = sum(span.probability for span in spans if start <= (span.start or 0) and (span.end or 0) <= end)
-        text = document.text[start:end]
-        by_text[text].append(Candidate(text, 0, start, end, held, held - sentence_cost * further))
+        stretch = Candidate(document.text[start:end], 0, start, end, 0.0)
+        held = sum(span.probability for span in spans if _holds(stretch, span))
+        by_text[stretch.text].append(stretch._replace(probability=held, support=held - sentence_cost * further))
     chosen: list[Candidate] = []
     for passage in sorted(map(_at_best_place, by_text.values()), key=lambda passage: -passage.support):
         if not any(_overlap(passage, other) for other in chosen):
@@ -57,6 +64,10 @@ def _at_best_place(repeats: Sequence[Candidate]) -> Candidate:
         others += [] if any(_overlap(own, other) for other in (best, *others)) else [own]
     more = sum(own.probability for own in others)
     return best._replace(probability=best.probability + more, support=best.support + more)
+
+
+def _holds(outer: Any, inner: Any) -> bool:
+    return outer.start <= inner.start and inner.end <= outer.end
 
 
 def _overlap(a: Any, b: Any) -> bool:

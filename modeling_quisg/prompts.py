@@ -32,9 +32,10 @@ class Grounded(NamedTuple):
 
 
 def likeliest_spans(candidates: Sequence[Candidate]) -> list[tuple[Span, float]]:
-    """The candidates' spans with their probabilities renormalised."""
+    """The candidates' spans, or those of their cores, with their probabilities renormalised."""
     weights = [max(candidate.probability, 1e-30) for candidate in candidates]
-    return [((c.start or 0, c.end or 0), weight / sum(weights)) for c, weight in zip(candidates, weights, strict=True)]
+    cores = [candidate.core or candidate for candidate in candidates]
+    return [((c.start or 0, c.end or 0), weight / sum(weights)) for c, weight in zip(cores, weights, strict=True)]
 
 
 class Prompter:

@@ -59,6 +59,13 @@ def test_a_quoted_passage_keeps_its_shape(passage, end):
     assert choose_reply([], passage, [passage]) == passage + end
 
 
+def test_the_numbers_of_a_row_are_not_swapped():
+    row, beams = "Plus | £6,000 | £95", ["Cover is £95, with a £6,000 excess.", "Cover is £6,000, with a £95 excess."]
+    assert choose_reply(beams, row, [row, "Plan | Cover | Excess"]) == beams[1]
+    prose = "The excess is £6,000 and cover is £95."
+    assert choose_reply(beams, prose, [prose]) == beams[0]
+
+
 def test_the_next_beam_is_taken_and_then_the_passage():
     bad = ["It costs €50.", "", "It costs €42 and", "it costs €42 it costs €42 it costs €42 it costs €42"]
     assert choose_reply([*bad, "it costs €42 ,"], PASSAGE, SOURCES) == "It costs €42."

@@ -8,8 +8,9 @@ from tiny import PAGE
 from modeling_quisg import DialogueQAPipeline, EnsembleForSpanSelection
 from modeling_quisg.decoding import Candidate, rank
 from modeling_quisg.document import Document
-from modeling_quisg.passages import passages, tempered
+from modeling_quisg.passages import passages, tempered, with_core
 from modeling_quisg.phrases import cut_phrases
+from modeling_quisg.prompts import likeliest_spans
 
 TEXT = """If you lose the slip, fill in a form. You may do so twice. It is free. Ask Bo.
 Zone A | £2
@@ -36,6 +37,14 @@ def test_a_neighbour_is_added_only_if_it_is_likelier_than_it_costs():
 def test_a_temperature_evens_out_the_spans():
     spans = [Candidate("", 0, 0, 1, share) for share in (0.9, 0.1)]
     assert [span.probability for span in tempered(spans, 2)] == pytest.approx([0.75, 0.25])
+
+
+@pytest.mark.parametrize(("share", "core"), [(0.15, "It is free."), (0.4, "It is free. Ask Bo.")])
+def test_a_reply_is_written_from_a_neighbour_only_if_it_is_likely(share, core):
+    spans = [Candidate("", 0, 59, 70, 1 - share), Candidate("", 0, 71, 78, share)]
+    (passage,) = passages(Document(TEXT), spans, 0.05)
+    (((start, end), _),) = likeliest_spans([with_core(Document(TEXT), passage, spans)])
+    assert (passage.text, TEXT[start:end]) == ("It is free. Ask Bo.", core)
 
 
 def test_rows_are_not_joined_and_nor_are_more_than_a_few_sentences():

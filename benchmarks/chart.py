@@ -32,7 +32,7 @@ def main() -> None:
             panel.plot(*point[0], marker, color=f"C{colour}", markersize=8)
             panel.annotate(label, point[0], xytext=(0, 8), textcoords="offset points", ha="center")
         right = panel.get_xlim()[1]
-        panel.set(title=work, xlabel="questions a second", xlim=(-0.1 * right, 1.2 * right), ylim=(0, 100))
+        panel.set(title=work, xlabel="questions a second", xlim=(-0.1 * right, 1.2 * right), ylim=(0, 105))
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("F1")
     figure.savefig(args.picture, dpi=110)

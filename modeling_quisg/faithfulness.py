@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
-from .phrases import is_table_row
 from .search import stem
 
 _LINK = r"(?<![\w.+-])[\w.+-]{1,200}(?:@|://|\.[a-z]{2,}\b)[^\s<>*|]{0,2000}"
@@ -79,11 +78,18 @@ def _is_whole(reply: str) -> bool:
     return bool(words) and not dangles and len(set(runs)) == len(runs) and "\ufffd" not in reply
 
 
-def _swaps_cells(reply: str, passage: str) -> bool:
-    """Numbers of a row in another order. Only their place says what they mean, and the generator loses track of it."""
-    said, cells = ([term for term, _ in _terms(text) if not term.isalpha()] for text in (reply, passage))
-    places = [cells.index(term) for term in dict.fromkeys(said) if term in cells]
-    return is_table_row(passage) and places != sorted(places)
+def row_in_words(row: str, header: str) -> str:
+    """A table row with several numbers, each cell after its column's name; for any other passage, nothing.
+
+    Only its place says what such a number means, and the generator loses track of that.
+    """
+    cells, names = ([cell.strip() for cell in re.split(r"[|\t]", line.strip("| "))] for line in (row, header))
+    has_numbers = sum(bool(re.search(r"\d", cell)) for cell in cells) > 1
+    if not (has_numbers and header):
+        return ""
+    if len(names) != len(cells) or "\n" in row or any(regex.match(r"\p{Sc}? ?\d", name) for name in names[1:]):
+        return row  # the first row is no header
+    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=True) if cell) + "."
 
 
 def _finish(reply: str, may_ask: bool) -> str:
@@ -108,6 +114,5 @@ def without_stray_verdict(reply: str, request: str) -> str:
 
 def choose_reply(beams: Sequence[str], passage: str, sources: Sequence[str], topic: str = "") -> str:
     """The best beam that is whole and supported, else the passage itself."""
-    sound = (beam for beam in beams if _is_whole(beam) and not _swaps_cells(beam, passage))
-    reply = next((beam for beam in sound if not unsupported(beam, sources, topic)), None)
+    reply = next((beam for beam in beams if _is_whole(beam) and not unsupported(beam, sources, topic)), None)
     return _finish(reply or passage, may_ask=reply is not None)

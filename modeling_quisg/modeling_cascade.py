@@ -12,9 +12,10 @@ from .answering import ReadOptions
 from .arguments import Request
 from .configuration_cascade import CascadeConfig
 from .decoding import results_for
-from .faithfulness import choose_reply, without_stray_verdict
+from .faithfulness import choose_reply, row_in_words, without_stray_verdict
 from .generation import generate
 from .modeling_ensemble import CompositeModel, EnsembleForSpanSelection, ResultsOutput
+from .phrases import table_header
 from .precision import fitting_dtype
 from .prompts import Grounded, Prompter, likeliest_spans
 
@@ -73,7 +74,10 @@ class CascadeForResponseGeneration(CompositeModel):
             texts = [tokenizer.decode(ids, skip_special_tokens=True).strip() for ids in beams]
             if self.config.check_replies:
                 texts = [without_stray_verdict(text, turn.history[-1].text) for text in texts]
-                replies.append(choose_reply(texts, turn.passage, prompter.source_texts(turn), turn.document.text))
+                row = row_in_words(turn.passage, table_header(turn.document.text, turn.spans[0][0][0]))
+                replies.append(
+                    row or choose_reply(texts, turn.passage, prompter.source_texts(turn), turn.document.text)
+                )
             else:
                 replies.append(texts[0] if texts else turn.passage)
         return replies

@@ -53,12 +53,12 @@ def cut_sentences(text: str) -> list[Sentence]:
 def _words_by_sentence(text: str) -> Iterator[tuple[Sequence[re.Match[str]], int, bool]]:
     """With the start of each one's block, and whether that is a row."""
     for start, end in _blocks(text):
-        words, is_row = list(_WORD.finditer(text, start, end)), is_table_row(text[start:end])
+        words, is_row = list(_WORD.finditer(text, start, end)), _is_row(text[start:end])
         for sentence in [words] if is_row else _sentences(words):
             yield sentence, start, is_row
 
 
-def is_table_row(line: str) -> bool:
+def _is_row(line: str) -> bool:
     return "|" in line or "\t" in line.strip()
 
 
@@ -66,7 +66,7 @@ def table_header(text: str, start: int) -> str:
     """The first row of the table that has a later row at `start`, or else nothing."""
     end, rows = text.find("\n", start), []
     end = len(text) if end < 0 else end
-    while end > 0 and is_table_row(line := text[text.rfind("\n", 0, end) + 1 : end]):
+    while end > 0 and _is_row(line := text[text.rfind("\n", 0, end) + 1 : end]):
         rows.append(line)
         end -= len(line) + 1
     return rows[-1].strip() if len(rows) > 1 else ""
@@ -80,7 +80,7 @@ def _blocks(text: str) -> list[Span]:
         marker = _MARKER.match(line[0])
         content = line[0][marker.end() :] if marker else line[0]
         follows = bool(blocks) and text[blocks[-1][1] : line.start()] in ("\n", "\r\n")
-        unmarked = not (marker and marker[0].strip()) and not is_table_row(content) and not is_table_row(previous)
+        unmarked = not (marker and marker[0].strip()) and not _is_row(content) and not _is_row(previous)
         unfinished = len(previous) > 40 and not previous.endswith((*".!?:",))
         if content and follows and unmarked and unfinished and (not content[0].isupper() or len(previous) > 68):
             blocks[-1] = blocks[-1][0], line.end()
@@ -133,6 +133,4 @@ def is_heading(text: str, span: Span) -> bool:
     alone = (
         opens_line(text, start) and not mark.strip("#") and text[end : end + 8].lstrip(" \t")[:1] in ("", "\r", "\n")
     )
-    return (
-        alone and len(phrase.split()) <= _MAX_HEADING_WORDS and not is_table_row(phrase) and phrase[-1:] not in ".,;:!"
-    )
+    return alone and len(phrase.split()) <= _MAX_HEADING_WORDS and not _is_row(phrase) and phrase[-1:] not in ".,;:!"

@@ -35,7 +35,7 @@ def test_an_interval_resamples_whole_texts():
 
 def test_bleu_is_that_of_the_corpus():
     gold, replies = "You can return a lamp within 45 days.", ["You can return a lamp.", "Within 45 days.", ""]
-    found = bleu_scores(examples(range(3), reply=gold), replies).interval()
+    found = bleu_scores(examples(range(3), reply=gold, span=(0, 1)), replies).interval()
     assert found.value == pytest.approx(sacrebleu.corpus_bleu(replies, [[gold] * 3]).score)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from modeling_quisg.faithfulness import choose_reply, unsupported, without_stray_verdict
+from modeling_quisg.faithfulness import choose_reply, row_in_words, unsupported, without_stray_verdict
 
 PASSAGE = (
     "Rewiring costs €42 and takes 8 days, from 12 May at 08:30. Write to care@example.com or see https://example.com/a."
@@ -59,11 +59,19 @@ def test_a_quoted_passage_keeps_its_shape(passage, end):
     assert choose_reply([], passage, [passage]) == passage + end
 
 
-def test_the_numbers_of_a_row_are_not_swapped():
-    row, beams = "Plus | £6,000 | £95", ["Cover is £95, with a £6,000 excess.", "Cover is £6,000, with a £95 excess."]
-    assert choose_reply(beams, row, [row, "Plan | Cover | Excess"]) == beams[1]
-    prose = "The excess is £6,000 and cover is £95."
-    assert choose_reply(beams, prose, [prose]) == beams[0]
+@pytest.mark.parametrize(
+    ("row", "header", "reply"),
+    [
+        ("Plus | £6,000 | £95", "| Plan | Cover | Excess |", "Plan: Plus; Cover: £6,000; Excess: £95."),
+        ("Plus | £6,000 | £95", "Basic | 2,000 | 75", "Plus | £6,000 | £95"),
+        ("Plus | £6,000 | £95", "Basic | £2,000 | £75", "Plus | £6,000 | £95"),
+        ("Plus | £6,000 | £95", "Plan | Cover", "Plus | £6,000 | £95"),
+        ("Plus | £6,000", "Plan | Cover", ""),
+        ("Pay £6 | £95", "", ""),
+    ],
+)
+def test_a_row_with_several_numbers_is_spelled_out(row, header, reply):
+    assert row_in_words(row, header) == reply
 
 
 def test_the_next_beam_is_taken_and_then_the_passage():

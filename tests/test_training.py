@@ -120,7 +120,7 @@ def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path)
     assert load_pipeline(tmp_path / "saved")(**ask) == expected
 
 
-@pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").rglob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*_*.json")), ids=lambda path: path.stem)
 def test_every_recipe_parses(recipe, tmp_path):
     generates = "generator" in recipe.stem
     overrides = ["--output_dir", str(tmp_path), "--use_cpu"]

@@ -50,9 +50,9 @@ def run(row: Row, data_dir: str | None) -> None:
     row.folder.mkdir(parents=True, exist_ok=True)
     if not row.recipe["do_train"]:  # the script would not save over the ensemble of an attempt that was cut short
         (row.folder / "config.json").unlink(missing_ok=True)
-    (recipe := row.folder / "recipe.json").write_text(json.dumps(row.recipe | {"data_dir": data_dir}, indent=1))
+    (recipe := row.folder / "recipe.json").write_text(json.dumps(row.recipe, indent=1))
     command = [sys.executable, "-m", f"modeling_quisg.training.{row.script}", str(recipe)]
-    subprocess.run(command, check=True, stdout=sys.stderr)
+    subprocess.run([*command, "--data_dir", data_dir] if data_dir else command, check=True, stdout=sys.stderr)
 
 
 def columns(row: Row, source: Source, examples: list[Any]) -> dict[str, Scores]:
@@ -97,9 +97,7 @@ def main() -> None:
     if unknown := set(args.only or ()) - {row.name for row in rows}:
         parser.error(f"the plan has no row {sorted(unknown)}")
     for row in (row for row in rows if (row.folder / "metrics.json").exists()):
-        if json.loads((row.folder / "recipe.json").read_bytes()) | {"data_dir": None} != row.recipe | {
-            "data_dir": None
-        }:
+        if json.loads((row.folder / "recipe.json").read_bytes()) != row.recipe:
             parser.error(f"{row.folder} was run with other settings. Remove it, or pass a new --output-dir")
     for row in rows:
         if not (row.folder / "metrics.json").exists() and (args.only is None or row.name in args.only):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 
 from .configuration_qa import QuISGConfig
 from .decoding import Reading, decode
@@ -31,7 +30,7 @@ class TokenisedDialogue(Tokenised):
     names: dict[str | None, np.ndarray]
     roster: Roster
     note_mentions: dict[int, list[Mention]] = field(default_factory=dict)
-    embeddings: torch.Tensor | None = None
+    embeddings: np.ndarray | None = None
 
     def speech(self, piece: Piece) -> tuple[int, str]:
         """The number of the piece's speaker, or -1, and its text."""

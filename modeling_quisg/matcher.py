@@ -10,9 +10,9 @@ from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 
 from .encoder import without_pooler
+from .sentence_vectors import sentence_vectors
 
 _MAX_TOKENS = 128  # the gist of a longer text; the selector itself reads all of it
-_BATCH = 16
 
 
 class Matcher(nn.Module):
@@ -40,26 +40,8 @@ class Matcher(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return super().train(False).requires_grad_(False)
 
-    @torch.no_grad()
     def forward(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors (texts, width)."""
-        tokenizer, vectors = self._ready_tokenizer(), np.zeros((len(texts), self.base.config.hidden_size), np.float32)
-        order = np.argsort([len(text) for text in texts], kind="stable")
-        for start in range(0, len(texts), _BATCH):
-            rows = order[start : start + _BATCH]
-            encoded = tokenizer.encode_batch([texts[row].encode(errors="replace").decode() for row in rows])
-            ids, mask = torch.tensor([[e.ids for e in encoded], [e.attention_mask for e in encoded]]).to(
-                self.base.device
-            )
-            states = self.base(input_ids=ids, attention_mask=mask)[0].float()
-            vectors[rows] = nn.functional.normalize((states * mask[..., None]).sum(1)).cpu().numpy()
-        return vectors
-
-    def _ready_tokenizer(self) -> Tokenizer:
         if self._tokenizer is None:
-            tokenizer = Tokenizer.from_buffer(self.vocabulary.cpu().numpy().tobytes())
-            tokenizer.enable_truncation(_MAX_TOKENS)
-            tokenizer.enable_padding(pad_id=self.base.config.pad_token_id or 0)
-            tokenizer.encode_special_tokens = True
-            self._tokenizer = tokenizer
-        return self._tokenizer
+            self._tokenizer = Tokenizer.from_buffer(self.vocabulary.cpu().numpy().tobytes())
+        return sentence_vectors(self.base, self._tokenizer, texts, _MAX_TOKENS)

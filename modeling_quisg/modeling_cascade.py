@@ -15,7 +15,6 @@ from .decoding import results_for
 from .faithfulness import choose_reply, row_in_words, without_stray_verdict
 from .generation import generate
 from .modeling_ensemble import CompositeModel, EnsembleForSpanSelection, ResultsOutput
-from .phrases import table_header
 from .precision import fitting_dtype
 from .prompts import Grounded, Prompter, likeliest_spans
 
@@ -68,18 +67,17 @@ class CascadeForResponseGeneration(CompositeModel):
 
     def write(self, tokenizer: PreTrainedTokenizerBase, turns: Sequence[Grounded]) -> list[str]:
         """The reply for each turn, from the spans given."""
-        prompter = Prompter(tokenizer, self.config)
-        replies = []
-        for turn, beams in zip(turns, generate(self.generator, prompter, turns), strict=True):
+        prompter, checked = Prompter(tokenizer, self.config), self.config.check_replies
+        replies = [row_in_words(turn.passage, turn.header) if checked else "" for turn in turns]
+        left = {place: turn for place, turn in enumerate(turns) if not replies[place]}
+        written = generate(self.generator, prompter, [*left.values()]) if left else []
+        for (place, turn), beams in zip(left.items(), written, strict=True):
             texts = [tokenizer.decode(ids, skip_special_tokens=True).strip() for ids in beams]
-            if self.config.check_replies:
+            if checked:
                 texts = [without_stray_verdict(text, turn.history[-1].text) for text in texts]
-                row = row_in_words(turn.passage, table_header(turn.document.text, turn.spans[0][0][0]))
-                replies.append(
-                    row or choose_reply(texts, turn.passage, prompter.source_texts(turn), turn.document.text)
-                )
+                replies[place] = choose_reply(texts, turn.passage, prompter.source_texts(turn), turn.document.text)
             else:
-                replies.append(texts[0] if texts else turn.passage)
+                replies[place] = texts[0] if texts else turn.passage
         return replies
 
     def reply(

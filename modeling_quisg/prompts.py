@@ -11,6 +11,7 @@ from .configuration_cascade import CascadeConfig
 from .decoding import Candidate
 from .document import Document, Message
 from .history import history_ids
+from .passages import tempered
 from .phrases import Span, table_header
 from .tokens import text_encoder
 
@@ -30,12 +31,16 @@ class Grounded(NamedTuple):
         start, end = self.spans[0][0]
         return self.document.text[start:end]
 
+    @property
+    def header(self) -> str:
+        """Of the table that the passage is a row of, if it is one."""
+        return table_header(self.document.text, self.spans[0][0][0])
+
 
 def likeliest_spans(candidates: Sequence[Candidate]) -> list[tuple[Span, float]]:
     """The candidates' spans, or those of their cores, with their probabilities renormalised."""
-    weights = [max(candidate.probability, 1e-30) for candidate in candidates]
-    cores = [candidate.core or candidate for candidate in candidates]
-    return [((c.start or 0, c.end or 0), weight / sum(weights)) for c, weight in zip(cores, weights, strict=True)]
+    shares = [(own.core or own, own.probability) for own in tempered(candidates, 1)]
+    return [((span.start or 0, span.end or 0), share) for span, share in shares]
 
 
 class Prompter:

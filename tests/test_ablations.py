@@ -83,3 +83,8 @@ def test_a_plan_runs_once_and_prints_what_the_scripts_measured(bases, tmp_path, 
     assert len(started) == 5
     for row, metric in (("scaled", "eval_q_f1"), ("selector", "eval_p_f1"), ("gold", "eval_p_gold_spans_bleu")):
         assert f"| {row} | {json.loads((tmp_path / row / 'metrics.json').read_bytes())[metric]:.1f} (" in printed
+    plan["QuISG"]["recipe"]["seed"] = 7
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    with pytest.raises(SystemExit):
+        main()
+    assert "was run with other settings" in capsys.readouterr().err

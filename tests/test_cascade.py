@@ -67,6 +67,15 @@ def test_calibrating_does_not_replace_another_model(trained):
     assert (folder / "config.json").read_bytes() == before
 
 
+def test_a_row_of_numbers_is_spelt_out_and_keeps_its_place_among_written_replies(trained):
+    qa, page = load_pipeline(trained[0] / "cascade"), "Part | Price | Days\nShade | €12 | 3"
+    row = grounded(("Shade | €12 | 3", 1.0), page=page)
+    prose = grounded((SUPPORT[1][2], 1.0), history=[Message(False, SUPPORT[1][0])])
+    spelt = "Part: Shade; Price: €12; Days: 3."
+    assert qa.model.write(qa.tokenizer, [row, prose, row]) == [spelt, SUPPORT[1][1], spelt]
+    assert qa.model.write(qa.tokenizer, [row]) == [spelt]
+
+
 def test_a_learnt_fact_is_not_said_of_a_page_that_lacks_it(trained):
     qa = load_pipeline(trained[0] / "cascade")
     ask = ASK | {"document": "Rewiring costs €57."} | FORCED

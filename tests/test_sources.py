@@ -34,6 +34,17 @@ def test_friendsqa_word_ranges_notes_and_speakers(tmp_path):
     assert example.answers == [Answer("cake !", 1, 22), Answer("Ana", 1, None)]
 
 
+def test_a_file_can_add_questions_to_friendsqa_s_training_scenes(tmp_path, monkeypatch):
+    scene = {"utterances:": [{"speakers": ["Ana"], "utterance": "We need cake ."}], "qas": []}
+    (tmp_path / "scenes.json").write_text(json.dumps({"data": [{"title": "s1", "paragraphs": [scene]}]}))
+    monkeypatch.setitem(PUBLIC, "friendsqa", (f"{tmp_path}/", {"train": ("scenes.json", None)}))
+    questions = [{"question": "What is missing ?", "answers": [{"text": "cake", "turn": 0}]}]
+    (example,) = load(tmp_path / "more.json", {"friendsqa_questions": {"s1": questions}})
+    assert (example.turns, example.answers) == ([Turn("Ana", "We need cake .")], [Answer("cake", 0, 8)])
+    with pytest.raises(ValueError, match="no training scene 's2'"):
+        load(tmp_path / "more.json", {"friendsqa_questions": {"s2": questions}})
+
+
 MOLWENI = {
     "edus": [{"speaker": "Ana", "text": "hi"}, {"speaker": "Bo", "text": "try URL now"}],
     "context": "ana: hi bo: try url now",

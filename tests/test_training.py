@@ -90,6 +90,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(bases, tmp_path, lora_ra
 
     with pytest.raises(ValueError, match=r"another run.*learning_rate"):
         main(flags(**{**common, "learning_rate": 1e-3}, output_dir=tmp_path / "cut"))
+    with pytest.raises(ValueError, match="differs in lr_scheduler_type, weight_decay"):
+        main(flags(**common, lr_scheduler_type="cosine", weight_decay=0.5, output_dir=tmp_path / "cut"))
 
 
 def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path):

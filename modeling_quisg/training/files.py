@@ -8,7 +8,7 @@ from typing import Any
 
 import datasets
 
-from .formats import records_of
+from .formats import friendsqa_scenes, records_of
 from .grounded_formats import doc2dial_pages
 
 _GITHUB = "https://raw.githubusercontent.com/"
@@ -52,7 +52,7 @@ def read_records(data: str, split: str, data_dir: str | None) -> Any:
         files = PUBLIC[data][1]
         if split not in files:
             raise ValueError(f"{data} has the splits {list(files)}, not {split!r}.")
-        return _records(_public_file(data, *files[split], data_dir), data_dir)
+        return _records(_public_file(data, *files[split], data_dir), data, data_dir)
     if data.startswith("hf://"):
         return datasets.load_dataset(data.removeprefix("hf://"), split={"dev": "validation"}.get(split, split))
     path = Path(data) if data.startswith("./") else Path(data_dir or "", data)
@@ -70,22 +70,19 @@ def read_records(data: str, split: str, data_dir: str | None) -> Any:
             lines = content.decode(json.detect_encoding(content)).split("\n")
             return [json.loads(line) for line in lines if line.strip()]
         parsed = json.loads(content)
-        if not _is_doc2dial(parsed):
-            return records_of(parsed)
     except (EOFError, ValueError, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is not a JSON file of questions (name JSON Lines files .jsonl): {error}.") from None
-    return _records(parsed, data_dir)
+    return _records(parsed, path, data_dir)
 
 
-def _records(content: Any, data_dir: str | None) -> Any:
-    """Dialogues in doc2dial's layout are about its documents, whichever file they are in."""
-    if _is_doc2dial(content):
+def _records(content: Any, name: Path | str, data_dir: str | None) -> Any:
+    """A file can add dialogues to doc2dial's documents, or questions to FriendsQA's training scenes."""
+    keys = content if isinstance(content, dict) else ()
+    if "dial_data" in keys:
         return doc2dial_pages(content, _public_file("doc2dial", _DOC2DIAL_DOCUMENTS, None, data_dir))
-    return records_of(content)
-
-
-def _is_doc2dial(content: Any) -> bool:
-    return isinstance(content, dict) and "dial_data" in content
+    if "friendsqa_questions" in keys:
+        return friendsqa_scenes(content["friendsqa_questions"], read_records("friendsqa", "train", data_dir))
+    return records_of(content, name)
 
 
 def _read(path: Path | str) -> bytes:

@@ -11,17 +11,17 @@ from .examples import Answer, Example
 Record = dict[str, Any]
 
 
-def records_of(content: Any) -> list[Record]:
+def records_of(content: Any, name: object) -> list[Record]:
     """The list of dialogues, articles or rows in a file's parsed content."""
     while isinstance(content, dict):
         if _layout(content) or {"text", "dialogues"} <= content.keys():
             return [content]
         key = next((key for key in ("data", "dialogues", "meetings", "pages") if key in content), None)
         if key is None:
-            raise ValueError(f'expected a list under "dialogues" or "data", and found the keys {list(content)}')
+            raise ValueError(f'{name}: expected a list under "dialogues" or "data", and found the keys {[*content]}.')
         content = content[key]
     if not isinstance(content, list):
-        raise ValueError(f"expected a list of records, and found {type(content).__name__}")
+        raise ValueError(f"{name}: expected a list of records, and found {type(content).__name__}.")
     return content
 
 
@@ -90,11 +90,23 @@ def _squad(paragraph: Record) -> Parsed:
         yield question, turns, None if golds is None else [Answer(g["text"], 0, g["answer_start"]) for g in golds]
 
 
-def _friendsqa(scene: Record) -> Parsed:
-    turns = [
+def friendsqa_scenes(questions: dict[str, list[Record]], articles: Sequence[Record]) -> list[Record]:
+    """Records in our own layout, from questions listed under the titles of FriendsQA's scenes."""
+    scenes = {article["title"]: article["paragraphs"][0] for article in articles}
+    if unknown := questions.keys() - scenes.keys():
+        raise ValueError(f"FriendsQA has no training scene {min(unknown)!r}.")
+    return [{"turns": _friends_turns(scenes[title]), "questions": own} for title, own in questions.items()]
+
+
+def _friends_turns(scene: Record) -> list[Turn]:
+    return [
         Turn(None if line["speakers"] == ["#NOTE#"] else _friends_name(" & ".join(line["speakers"])), line["utterance"])
         for line in scene["utterances:"]
     ]
+
+
+def _friendsqa(scene: Record) -> Parsed:
+    turns = _friends_turns(scene)
 
     def answer(gold: Record) -> Answer:
         turn = gold["utterance_id"]

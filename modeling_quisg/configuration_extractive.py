@@ -9,11 +9,13 @@ from .checkpoints import CheckpointConfig
 
 # Encoders whose layers we can run one by one on any subset of tokens: BERT's block, with absolute positions.
 PRUNABLE_ENCODERS = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
-_FRAME_TOKENS, _NAME_TOKENS = 6, 26  # what the special tokens of a window, and a speaker's name, can take
+MAX_NAME_TOKENS = 24  # of a longer speaker's label the model reads this much; results carry all of it
+TURN_TOKENS = MAX_NAME_TOKENS + 2  # what a turn can take beside its text
+_FRAME_TOKENS = 6  # what the special tokens of a window can take
 
 
 class RankingConfig(CheckpointConfig):
-    """How candidates are ranked and scored. `--calibration_data` fits the two lists of weights."""
+    """How candidates are ranked and scored. `--do_calibrate` fits the two lists of weights."""
 
     overlap_weight: float = 0.0
     sentence_cost: float | None = None  # this and the next are for documents
@@ -73,7 +75,7 @@ class ExtractiveConfig(RankingConfig):
     @property
     def longest_overlap(self) -> int:
         """The overlap that still lets windows advance beside the longest question."""
-        return (self.least_room - _NAME_TOKENS) * 3 // 4
+        return (self.least_room - TURN_TOKENS) * 3 // 4
 
     def overlap_for(self, max_answer_len: int | None) -> int:
         """The overlap at which every answer of that length lies whole in some window."""

@@ -5,17 +5,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
+from .phrases import Span, row_and_header
 from .search import stem
 
 _LINK = r"(?<![\w.+-])[\w.+-]{1,200}(?:@|://|\.[a-z]{2,}\b)[^\s<>*|]{0,2000}"
 _NUMBER = r"(?:\p{Sc} ?)?\d(?:\d|[.,:/](?=\d)|-(?=\d{3})|(?<=\d{3})-(?=\d))*(?: ?(?:%|\p{Sc}(?! ?\d)))?"
 _TERM = regex.compile(rf"{_LINK}|{_NUMBER}|[\p{{L}}\p{{M}}]+")
 _SHORT_FORM = re.compile(r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b", re.IGNORECASE)
+_DURATION = re.compile(
+    r"(?<![\w.,:/])(\d+|one)[ -](?:business |working )?(?:minute|hour|day|week|month|year)s?\b", re.IGNORECASE
+)
 # Words that state a fact as a number does.
 _FACT_WORDS = frozenset(
     """
-    zero two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty ninety
-    hundred thousand million half once twice free dollars euros pounds percent minutes hours days weeks months years
+    zero two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen
+    nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion dozen half once
+    twice free dollars euros pounds percent minutes hours days weeks months years
     today tomorrow monday tuesday wednesday thursday friday saturday sunday january february march april june july
     august september october november december
     """.split()
@@ -58,6 +63,7 @@ def unsupported(reply: str, sources: Iterable[str], topic: str = "") -> list[str
     """
     written = {term for source in sources for term, _ in _terms(source)}
     facts = {term.lower() for term in written}
+    counts = {count for count in _DURATION.findall(reply) if count.lower() not in facts}  # "€20" is no 20 days
     facts |= {regex.sub(r"\p{Sc}", "", term) for term in facts} | {f"{term}s" for term in facts if term.isalpha()}
     stems = {stem(word) for word in (*written, *_FREE_WORDS, *re.findall(r"\w+", topic))}
 
@@ -67,7 +73,7 @@ def unsupported(reply: str, sources: Iterable[str], topic: str = "") -> list[str
         is_fact = is_name or not term.isalpha() or term.lower() in _FACT_WORDS
         return term.lower() in facts if is_fact else stem(term) in stems
 
-    return [term for term, is_name in _terms(reply) if not supported(term, is_name)]
+    return [term for term, is_name in _terms(reply) if term in counts or not supported(term, is_name)]
 
 
 def _is_whole(reply: str) -> bool:
@@ -78,18 +84,26 @@ def _is_whole(reply: str) -> bool:
     return bool(words) and not dangles and len(set(runs)) == len(runs) and "\ufffd" not in reply
 
 
-def row_in_words(row: str, header: str) -> str:
-    """A table row with several numbers, each cell after its column's name; for any other passage, nothing.
+def row_in_words(text: str, span: Span) -> str:
+    """A table row with several numbers, each cell after its column's name; for any other span of the text, nothing.
 
     Only its place says what such a number means, and the generator loses track of that.
     """
-    cells, names = ([cell.strip() for cell in re.split(r"[|\t]", line.strip("| "))] for line in (row, header))
-    has_numbers = sum(bool(re.search(r"\d", cell)) for cell in cells) > 1
-    if not (has_numbers and header):
+    passage, (row, header) = text[span[0] : span[1]], row_and_header(text, span[0])
+    if not header or sum(bool(re.search(r"\d", cell)) for cell in _cells(passage)) < 2:
         return ""
-    if len(names) != len(cells) or "\n" in row or any(regex.match(r"\p{Sc}? ?\d", name) for name in names[1:]):
-        return row  # the first row is no header
+    cells, names = _cells(row), _cells(header)
+    if names[0] == cells[0] == "":  # both lines open with a bar
+        cells, names = cells[1:], names[1:]
+    is_header = len(names) == len(cells) and not any(regex.match(r"\p{Sc}? ?\d", name) for name in names[1:])
+    if not is_header or passage.strip("| \t") != row.strip("| \t"):
+        return passage
     return "; ".join(f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=True) if cell) + "."
+
+
+def _cells(row: str) -> list[str]:
+    """Empty ones too, at either end, since they hold the others in their columns."""
+    return [cell.strip() for cell in re.split(r"[|\t]", row)]
 
 
 def _finish(reply: str, may_ask: bool) -> str:

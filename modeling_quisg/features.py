@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .configuration_extractive import MAX_NAME_TOKENS
 from .configuration_qa import QuISGConfig
 from .decoding import Reading, decode
 from .dialogue import Turn
@@ -21,7 +22,6 @@ _INTERROGATIVE = re.compile(
     r"where|why|how)\b",
     re.IGNORECASE,
 )
-MAX_NAME_TOKENS = 24  # of a longer label the model reads this much; results carry all of it
 
 
 @dataclass

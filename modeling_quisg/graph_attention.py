@@ -36,7 +36,7 @@ class GraphAttentionLayer(nn.Module):
     def forward(self, nodes: torch.Tensor, types: torch.Tensor, adjacency: torch.Tensor) -> torch.Tensor:
         nodes = self.dropout(nodes)
         typed = torch.cat([nodes, nn.functional.one_hot(types, len(Node)).to(nodes)], 1) if self.node_types else nodes
-        shape = (len(nodes), self.heads, -1)
+        shape = (len(nodes), self.heads, nodes.shape[1] // self.heads)  # a graph may have no nodes
         # a · [q; k] is a term for m plus a term for n, so no (nodes, nodes, width) tensor is needed.
         for_query, for_key = self.attend.weight.chunk(2, dim=1)
         receiving = (self.query(typed).view(shape) * for_query).sum(-1).T  # (heads, nodes)

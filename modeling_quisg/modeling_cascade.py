@@ -68,7 +68,7 @@ class CascadeForResponseGeneration(CompositeModel):
     def write(self, tokenizer: PreTrainedTokenizerBase, turns: Sequence[Grounded]) -> list[str]:
         """The reply for each turn, from the spans given."""
         prompter, checked = Prompter(tokenizer, self.config), self.config.check_replies
-        replies = [row_in_words(turn.passage, turn.header) if checked else "" for turn in turns]
+        replies = [row_in_words(turn.document.text, turn.spans[0][0]) if checked else "" for turn in turns]
         left = {place: turn for place, turn in enumerate(turns) if not replies[place]}
         written = generate(self.generator, prompter, [*left.values()]) if left else []
         for (place, turn), beams in zip(left.items(), written, strict=True):

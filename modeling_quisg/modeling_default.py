@@ -18,7 +18,7 @@ from .modeling_cascade import CascadeForResponseGeneration
 from .modeling_qa import QuISGForQuestionAnswering
 from .modeling_selector import BiaffineForSpanSelection
 
-_CLASSES: dict[str, Any] = {
+PART_CLASSES: dict[str, Any] = {
     "qa": QuISGForQuestionAnswering,
     "selector": BiaffineForSpanSelection,
     "reply": CascadeForResponseGeneration,
@@ -61,14 +61,14 @@ class DialogueQADefault(CheckpointModel):
         spec = parts[name]
         if "base" not in spec:
             place = {"subfolder": posixpath.join(self._source_options.get("subfolder", ""), name)}
-            return _CLASSES[name].from_pretrained(self._source, dtype=torch.float32, **self._source_options | place)
+            return PART_CLASSES[name].from_pretrained(self._source, dtype=torch.float32, **self._source_options | place)
         loading = {**hub_options(self._source_options), "revision": spec["revision"]}
         if name == "reply":
             trained = load_generator(spec["base"], **loading)
             tokenizer = PreTrainedTokenizerFast(tokenizer_file=self._file("tokenizer.json"))
-            part = _CLASSES[name].from_parts(self.build("selector"), tokenizer, trained, spec["options"])
+            part = PART_CLASSES[name].from_parts(self.build("selector"), tokenizer, trained, spec["options"])
         else:
-            part = trained = _CLASSES[name].from_base(spec["base"], spec["options"], **loading)
+            part = trained = PART_CLASSES[name].from_base(spec["base"], spec["options"], **loading)
         with naming_damage(self._source):
             apply_delta(trained, load_file(self._file(f"{name}.safetensors")))
         return part

@@ -7,9 +7,10 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from .configuration_extractive import MAX_NAME_TOKENS
 from .configuration_qa import QuISGConfig
 from .encoder import Encoded, WindowEncoder
-from .features import MAX_NAME_TOKENS, Preprocessor
+from .features import Preprocessor
 from .graph import build_graph
 from .graph_attention import GraphNetwork, TransformerLayers
 from .heads import at_own_precision

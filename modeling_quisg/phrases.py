@@ -62,14 +62,14 @@ def _is_row(line: str) -> bool:
     return "|" in line or "\t" in line.strip()
 
 
-def table_header(text: str, start: int) -> str:
-    """The first row of the table that has a later row at `start`, or else nothing."""
+def row_and_header(text: str, start: int) -> tuple[str, str]:
+    """The whole lines of the table row at `start` and of its table's first row. Both are empty if it has none above."""
     end, rows = text.find("\n", start), []
     end = len(text) if end < 0 else end
     while end > 0 and _is_row(line := text[text.rfind("\n", 0, end) + 1 : end]):
         rows.append(line)
         end -= len(line) + 1
-    return rows[-1].strip() if len(rows) > 1 else ""
+    return (rows[0].strip(" \r"), rows[-1].strip(" \r")) if len(rows) > 1 else ("", "")
 
 
 def _blocks(text: str) -> list[Span]:

@@ -12,7 +12,7 @@ from .decoding import Candidate
 from .document import Document, Message
 from .history import history_ids
 from .passages import tempered
-from .phrases import Span, table_header
+from .phrases import Span, row_and_header
 from .tokens import text_encoder
 
 _MAX_TITLE_TOKENS = 48
@@ -30,11 +30,6 @@ class Grounded(NamedTuple):
     def passage(self) -> str:
         start, end = self.spans[0][0]
         return self.document.text[start:end]
-
-    @property
-    def header(self) -> str:
-        """Of the table that the passage is a row of, if it is one."""
-        return table_header(self.document.text, self.spans[0][0][0])
 
 
 def likeliest_spans(candidates: Sequence[Candidate]) -> list[tuple[Span, float]]:
@@ -82,7 +77,7 @@ class Prompter:
             before = text[max(start - count * _LONGEST_WORD, 0) : start].split()[-count:]
             after = text[end : end + count * _LONGEST_WORD].split()[:count]
             return " ".join([*before, "//", text[start:end], "//", *after])
-        if reads == "span+header" and (header := table_header(text, start)):
+        if reads == "span+header" and (header := row_and_header(text, start)[1].strip()):
             return f"{header} // {text[start:end]}"
         return text if reads == "document" else text[start:end]
 

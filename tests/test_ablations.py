@@ -5,12 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 import sacrebleu
+import torch
 from ablations import main, rows_of
 from intervals import bleu_scores, span_scores
 from test_checkpoints import QUISG
-from tiny import write_pages, write_questions
+from tiny import PICNIC, write_pages, write_questions
 
-from modeling_quisg import BiaffineConfig, CascadeConfig, QuISGConfig
+from modeling_quisg import BiaffineConfig, CascadeConfig, QuISGConfig, QuISGForQuestionAnswering
 from modeling_quisg.training import run_generation, run_qa
 from modeling_quisg.training.arguments import GenerationArguments, SpanArguments, parse_arguments
 from modeling_quisg.training.sources import Source
@@ -49,6 +50,17 @@ def test_every_row_of_the_plan_is_a_valid_run_of_its_own(tmp_path):
         config = {"QuISG": QuISGConfig, "selector": BiaffineConfig, "generator": CascadeConfig}[row.table]
         assert json.loads(run.model_options).keys() <= set(config.setting_names())
         assert all(map(Source.parse, run.train_data + run.eval_data))
+
+
+@pytest.mark.parametrize("name", PLAN["QuISG"]["rows"])
+def test_each_quisg_row_can_take_its_first_step(bases, tokenizer, name):
+    options = PLAN["QuISG"]["rows"][name].get("model_options", {}) | {"similarity_model": bases("bert")}
+    model = QuISGForQuestionAnswering.from_base(bases("roberta"), options).train()
+    inputs = model.prepare_inputs(tokenizer, question="Who?", dialogue=PICNIC)
+    word = inputs["span_edges"][0].all(1).nonzero()[-1]
+    with torch.enable_grad():
+        model(**inputs, gold_spans=word.expand(1, 1, 2)).loss.backward()
+    assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
 def test_a_plan_runs_once_and_prints_what_the_scripts_measured(bases, tmp_path, monkeypatch, capsys):

@@ -38,6 +38,10 @@ def test_what_the_sources_lack_is_found(reply, expected):
         ("It is 42 $.", "€42", False),
         ("It is ₹45.", "45 days", False),
         ("Return it by May.", "You may return it.", False),
+        ("It takes 20 days.", "It takes 15 days and costs €20.", False),
+        ("It takes one day.", "It takes 15 days, or a day more.", False),
+        ("It takes one day.", "One working day.", True),
+        ("It takes 1.5 days, or 3 to 5 days.", "1.5 days, or 3-5", True),
         ("Only once.", "Twice a year.", False),
     ],
 )
@@ -62,7 +66,10 @@ def test_a_quoted_passage_keeps_its_shape(passage, end):
 @pytest.mark.parametrize(
     ("row", "header", "reply"),
     [
-        ("Plus | £6,000 | £95", "| Plan | Cover | Excess |", "Plan: Plus; Cover: £6,000; Excess: £95."),
+        ("| Fee | €10 | €20 | |", "| | Basic | Plus | Pro |", "Fee; Basic: €10; Plus: €20."),
+        ("Fee | €10 | €20 |", "| Basic | Plus | Pro", "Fee; Basic: €10; Plus: €20."),
+        ("Fee\t€10\t€20\t", "\tBasic\tPlus\tPro", "Fee; Basic: €10; Plus: €20."),
+        ("| Plus | £6,000 | £95 |", "| Plan | Cover | Excess |", "Plan: Plus; Cover: £6,000; Excess: £95."),
         ("Plus | £6,000 | £95", "Basic | 2,000 | 75", "Plus | £6,000 | £95"),
         ("Plus | £6,000 | £95", "Basic | £2,000 | £75", "Plus | £6,000 | £95"),
         ("Plus | £6,000 | £95", "Plan | Cover", "Plus | £6,000 | £95"),
@@ -71,7 +78,8 @@ def test_a_quoted_passage_keeps_its_shape(passage, end):
     ],
 )
 def test_a_row_with_several_numbers_is_spelled_out(row, header, reply):
-    assert row_in_words(row, header) == reply
+    text, passage = f"{header}\n{row}", row.strip("| \t")
+    assert row_in_words(text, (text.rindex(passage), text.rindex(passage) + len(passage))) == reply
 
 
 def test_the_next_beam_is_taken_and_then_the_passage():

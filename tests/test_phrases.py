@@ -5,7 +5,7 @@ from tiny import PAGE
 
 from modeling_quisg.document import Document, Message, as_document, as_history
 from modeling_quisg.phrase_hints import PhraseIndex
-from modeling_quisg.phrases import cut_phrases, table_header
+from modeling_quisg.phrases import cut_phrases, row_and_header
 
 
 @pytest.mark.parametrize(
@@ -115,4 +115,4 @@ def test_hints_mark_the_phrase_after_what_the_agent_last_said():
 )
 def test_a_row_finds_the_header_of_its_own_table(row, header):
     text = "Part | Price\r\nLens | €9\r\nCable | €4\r\nAsk us.\r\nMon | closed"
-    assert table_header(text, text.index(row)) == header
+    assert row_and_header(text, text.index(row))[1] == header

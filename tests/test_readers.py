@@ -180,6 +180,38 @@ def test_documents_lose_their_markup_and_furniture(saved, content):
     assert read_document(saved(content)) == "Fees\n- Ask us & wait\nLens | €9"
 
 
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("It costs ~~€20~~ €15.", "It costs €15."),
+        ("# Fees\nIt costs <s>€20</s> €15.", "Fees\nIt costs €15."),
+        ("<html><p>It costs <del>€20</del> €15.</p>", "It costs €15."),
+        ("Fees\n\n| A | B |\n|---|---|\n| 1 | 2 |\n\n| C | D |\n|---|---|\n\nEnd", "Fees\nA | B\n1 | 2\n\nC | D\nEnd"),
+        ('<html><table><tr><td rowspan="2">Lamp<td>1<td rowspan=2>x<tr><td>3<tr><td>Lens<td>5<td>y</table>', "Lamp | 1 | x\nLamp | 3 | x\nLens | 5 | y"),
+        ('<html><section id="reset-menu"><h2>Reset</h2>Hold it.</section><div id="side-menu"><h2>More</h2></div>', "Reset\nHold it."),
+    ],
+)  # fmt: skip
+def test_a_document_says_what_its_reader_would_see(saved, content, text):
+    assert read_document(saved(content)) == text
+
+
+def test_a_docx_loses_struck_text_and_keeps_its_tables_apart(tmp_path):
+    page = docx.Document()
+    paragraph = page.add_paragraph("It costs ")
+    paragraph.add_run("€20 ").font.strike, paragraph.add_run("€15.").font.strike = True, False
+    for row in (("A", "B"), ("C", "D")):
+        for cell, text in zip(page.add_table(1, 2).rows[0].cells, row, strict=True):
+            cell.text = text
+        page.add_paragraph()
+    page.save(tmp_path / "page")
+    assert read_document(tmp_path / "page") == "It costs €15.\nA | B\n\nC | D"
+
+
+def test_notes_above_the_first_speaker_are_kept(saved):
+    path = saved("Weekly sync\nWe moved the launch to Friday\nDate: 2 May\nbudget is 40k\nAna: hi\nBo: yo\n")
+    assert said(path) == [(None, "We moved the launch to Friday\nbudget is 40k"), ("Ana", "hi"), ("Bo", "yo")]
+
+
 def write_pdf(path, pages):
     writer = pypdf.PdfWriter()
     font = DictionaryObject(

@@ -133,3 +133,12 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, content, message):
     (tmp_path / "bad.json").write_text(content)
     with pytest.raises(ValueError, match=rf"bad\.json.*{message}"):
         load(tmp_path / "bad.json")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"set_aside": 0.2}, "only to documents"), ({"limit": 0}, "at least 1"), ({"uncovered": 10}, "from 0 to 1")],
+)
+def test_an_option_that_cannot_apply_is_refused(tmp_path, options, message):
+    with pytest.raises(ValueError, match=message):
+        load(write_questions(tmp_path / "q.json"), **options)

@@ -48,7 +48,16 @@ def _docx_text(data: bytes) -> str:
         document.element.body,
         *(qn(f"w:{tag}") for tag in ("ins", "moveTo", "sdt", "sdtContent", "fldSimple", "smartTag")),
     )
-    return "\n".join(line for block in document.iter_inner_content() for line in _docx_lines(block) if line.strip())
+    struck = "w:rPr/*[self::w:strike or self::w:dstrike][not(@w:val='0' or @w:val='false' or @w:val='off')]"
+    for run in document.element.body.xpath(f".//w:r[{struck}]"):
+        run.getparent().remove(run)
+    lines, after_table = [], False
+    for block in document.iter_inner_content():
+        if own := [line for line in _docx_lines(block) if line.strip()]:
+            is_table = hasattr(block, "rows")
+            lines += ["", *own] if is_table and after_table else own  # so that each table keeps its own header
+            after_table = is_table
+    return "\n".join(lines)
 
 
 def _docx_lines(block: Any) -> list[str]:

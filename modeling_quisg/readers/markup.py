@@ -12,18 +12,22 @@ _BLOCKS = set(
     "address article blockquote br caption dd details div dl dt fieldset figcaption figure form h1 h2 h3 h4 h5 h6 "
     "header hr li main ol p pre section summary table tr ul".split()
 )
-_NOT_CONTENT = set("aside footer head iframe nav noscript script select style svg template title".split())
+_NOT_CONTENT = set("aside del footer head iframe nav noscript s script select strike style svg template title".split())
+_SPANNED_COLUMNS, _SPANNING_LETTERS = 20, 200  # bounds on what `rowspan` repeats, so that the text grows linearly
 _CONTAINERS = {"div", "form", "header", "ol", "section", "ul"}
 _FURNITURE = set(
     "breadcrumb breadcrumbs complementary contentinfo cookie cookies footer menu nav navbar navigation sidebar".split()
 )
 _ABOUT_THE_PAGE = {"content", "has", "no", "policy", "with"}  # "has-sidebar" wraps the content, and is no sidebar
 _INLINE_MARKUP = re.compile(
-    r"<!--|</?(?:a|b|br|code|details|div|em|h[1-6]|i|img|kbd|li|ol|p|span|strong|su[bp]|summary|t[dhr]|table|tbody|thead|u|ul)[\s/>]"
+    r"<!--|</?(?:a|b|br|code|del|details|div|em|h[1-6]|i|img|kbd|li|ol|p|s|span|strike|strong|su[bp]|summary|t[dhr]|"
+    r"table|tbody|thead|u|ul)[\s/>]"
 )
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:#.*\n|[ \t]*\n){0,9}[\w-]+:.*\n(?:.*\n){0,100}?(?:---|\.\.\.)[ \t]*\n")
 _MARKDOWN = re.compile(
-    r"^#{1,6} \S|^[=-]{3,} *$|\]\(\S|^\[[^\]\n]{1,80}\]: |(\*\*|__)\w.{0,200}?\1|^[| :]*-{3}[| :-]{0,400}\|", re.M
+    r"^#{1,6} \S|^[=-]{3,} *$|\]\(\S|^\[[^\]\n]{1,80}\]: |(\*\*|__)\w.{0,200}?\1|^[| :]*-{3}[| :-]{0,400}\||"
+    r"~~[^~\s][^~\n]{0,200}~~",
+    re.M,
 )
 
 
@@ -55,6 +59,8 @@ def html_text(html: str) -> str:
         first = str(items.get("start", ""))
         for number, item in enumerate(items.find_all("li", recursive=False), int(first) if first.isdecimal() else 1):
             item["number"] = f"{number}."
+    for table in page.find_all("table"):
+        _repeat_spanning_cells(page, table)
     articles = page.find_all("article")
     main = page.find("main") or page.find(None, {"role": "main"}) or (articles[0] if len(articles) == 1 else None)
     parts: list[str] = []
@@ -69,11 +75,39 @@ def html_text(html: str) -> str:
         elif isinstance(node, Tag):
             is_cell = node.name in ("td", "th") and not node.find(["table", "h1", "h2", "h3"], recursive=False)
             edge = "" if node.name not in _BLOCKS else " " if in_cell else "\n"
+            edge = "\n\1\n" if node.name == "table" and not in_cell else edge
             parts.append(edge + (f"{node.get('number', '-')}\0" if node.name == "li" else ""))
             stack.append((" | " if is_cell and node.find_next_sibling(["td", "th"]) else edge, False, False))
             stack += [(child, in_cell or is_cell, in_pre or node.name == "pre") for child in reversed(node.contents)]
     text = re.sub(r"\0\s*", " ", "".join(parts))
-    return "\n".join(line for raw in text.split("\n") if (line := " ".join(raw.split())))
+    text = "".join(f"{line}\n" for raw in text.split("\n") if (line := " ".join(raw.split())))
+    # Where one table ends and the next begins, a blank line keeps the second from taking the first one's header.
+    return re.sub(r"(?:\x01\n)+", lambda edges: "\n" * (len(edges[0]) > 2), text).strip("\n")
+
+
+def _repeat_spanning_cells(page: BeautifulSoup, table: Tag) -> None:
+    """Give each row its own copy of a cell that reaches down into it, so that the other cells keep their columns."""
+    above: dict[int, tuple[int, str]] = {}  # by column: the last row that it reaches, and its text
+    for section in (table, *table.find_all(["thead", "tbody"], recursive=False)):
+        above.clear()
+        for number, row in enumerate(section.find_all("tr", recursive=False)):
+            cells, column = row.find_all(["td", "th"], recursive=False)[::-1], 0
+            while column < _SPANNED_COLUMNS and (cells or any(last >= number for last, _ in above.values())):
+                last, text = above.get(column, (-1, ""))
+                if last >= number:
+                    (cells[-1].insert_before if cells else row.append)(page.new_tag("td", string=text))
+                elif cells:
+                    cell = cells.pop()
+                    if (rows := _reach(cell, "rowspan")) > 1:
+                        text = cell.get_text(" ")
+                        above[column] = number + rows - 1, text if len(text) <= _SPANNING_LETTERS else ""
+                    column += _reach(cell, "colspan") - 1
+                column += 1
+
+
+def _reach(cell: Tag, name: str) -> int:
+    value = str(cell.get(name, "")).strip()
+    return max(int(value), 1) if value.isdecimal() and len(value) < 6 else 1
 
 
 def _is_furniture(tag: Tag) -> bool:
@@ -87,5 +121,6 @@ def _is_furniture(tag: Tag) -> bool:
     if not any(own & _FURNITURE and not own & _ABOUT_THE_PAGE for own in words):
         return False
     # The page's own section on cookies, or a wrapper around the content, is not furniture.
-    is_section = str(tag.get("id")).lower() in ("cookies", "menu") and tag.find(["h2", "h3"])
+    name, heading = set(re.split(r"[-_]+", str(tag.get("id", "")).lower())), tag.find(["h2", "h3"])
+    is_section = heading and (name in ({"cookies"}, {"menu"}) or name & set(heading.get_text(" ").lower().split()))
     return not (is_section or tag.find(["main", "h1"]))

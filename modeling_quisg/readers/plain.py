@@ -13,6 +13,7 @@ _HEAD_FIELD = re.compile(
 _MEET_NOTICE = re.compile(r"[#* ]{0,8}(?:(?:Meeting|Transcription) ended after \d|This editable transcript)")
 _MEET_CLOCK = re.compile(r"[#* ]{0,8}(\d\d:\d\d:\d\d)[* ]{0,4}(?:\{#[\d:]+\})?")
 _BARE_NAME = re.compile(r"[^\W\d_a-z][\w'’.-]{0,30}(?: [^\W_a-z][\w'’.-]{0,30}){0,3}(?<!\.)")
+_LOWER_WORD = re.compile(r"(?<!\S)[a-z0-9]*[a-z]")
 _HEAD_LINES = 12
 _LONGEST_TITLE = 120
 
@@ -30,7 +31,7 @@ def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
     announced = (
         announced or before_turns or (_HEAD_FIELD.match(second) and not first.endswith((*".!?",)) and ": " not in first)
     )
-    in_field = False
+    in_field, notes = False, []
     for index, line in enumerate(map(str.strip, lines)):
         in_field = bool(_HEAD_FIELD.match(line)) or (in_field and line[:2] in ("- ", "* ", "• "))
         reads_as_title = not re.search(
@@ -42,8 +43,12 @@ def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
             and (reads_as_title or (announced and head[index] == first))
         )
         if line and not (in_field or is_title or line.startswith("# ")):
-            return lines[index:]
-    return []
+            return notes + lines[index:]
+        # A sentence without its full stop may hold an answer. Only the first line can be a title and look like one.
+        is_prose = len(_LOWER_WORD.findall(line)) > 1 and (line[0].islower() or line.strip("#* ") != first)
+        if is_prose and not (before_turns or in_field or line.startswith("#") or line.endswith("- Transcript")):
+            notes.append(line)
+    return notes
 
 
 def read_plain(text: str) -> list[Turn]:

@@ -35,7 +35,10 @@ class RunArguments:
     model_card: str | None = _flag(None, "Also write the trained model's card to this file.")
     license: str | None = _flag(None, "The licence to name in the card, such as cc-by-4.0.")
     publish_to: str | None = field(default=None, init=False)
-    inference_dtype: str = _flag("auto", "Precision of the final evaluation: auto, float32, bfloat16 or float16.")
+    inference_dtype: str = field(
+        default="auto",
+        metadata={"help": "Precision of the final evaluation.", "choices": ["auto", "float32", "bfloat16", "float16"]},
+    )
     cpu_threads: int | None = _flag(None, "Threads for each process. By default the processes share the cores.")
     train_data: list[str] = _several("Sources: names of public sets, files, hf://NAME, or JSON objects with options.")
     eval_data: list[str] = _several("Sources to evaluate on.")

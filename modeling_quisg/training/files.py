@@ -53,14 +53,15 @@ def read_records(data: str, split: str, data_dir: str | None) -> Any:
         if split not in files:
             raise ValueError(f"{data} has the splits {list(files)}, not {split!r}.")
         return _records(_public_file(data, *files[split], data_dir), data, data_dir)
+    hub_split = "validation" if split == "dev" else split
     if data.startswith("hf://"):
-        return datasets.load_dataset(data.removeprefix("hf://"), split={"dev": "validation"}.get(split, split))
+        return datasets.load_dataset(data.removeprefix("hf://"), split=hub_split)
     path = Path(data) if data.startswith("./") else Path(data_dir or "", data)
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist. A source is a file, hf://NAME, molweni-a or in {[*PUBLIC]}.")
     if path.is_dir():
         saved = datasets.load_from_disk(str(path))
-        return saved[{"dev": "validation"}.get(split, split)] if isinstance(saved, datasets.DatasetDict) else saved
+        return saved[hub_split] if isinstance(saved, datasets.DatasetDict) else saved
     if path.suffix == ".parquet":
         return datasets.Dataset.from_parquet(str(path))
     # Not through Arrow, which would turn some strings into dates and cannot hold speakers of mixed types.

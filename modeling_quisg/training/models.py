@@ -11,13 +11,10 @@ from ..configuration_cascade import CascadeConfig
 from ..configuration_default import DialogueQADefaultConfig
 from ..configuration_ensemble import EnsembleConfig
 from ..modeling_cascade import CascadeForResponseGeneration
-from ..modeling_default import load_generator
-from ..modeling_qa import QuISGForQuestionAnswering
-from ..modeling_selector import BiaffineForSpanSelection
+from ..modeling_default import PART_CLASSES, load_generator
 from .arguments import GenerationArguments, RunArguments, SpanArguments
 
 Loaded = tuple[Any, PreTrainedTokenizerBase]
-_SPAN_MODELS: dict[str, Any] = {"qa": QuISGForQuestionAnswering, "selector": BiaffineForSpanSelection}
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenizerBase:
@@ -40,7 +37,7 @@ def load_span_model(run: SpanArguments) -> Loaded:
     trained, tokenizer = load_trained(run.model_name_or_path, run.task, run.model_revision)
     base_options = json.loads(run.base_options)
     if trained is None:
-        model_class = _SPAN_MODELS[run.task]
+        model_class = PART_CLASSES[run.task]
         options = _options(run, model_class.config_class)
         return model_class.from_base(
             run.model_name_or_path, options, revision=run.model_revision, **base_options

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..configuration_extractive import TURN_TOKENS
 from ..dialogue import Turn
-from ..features import MAX_NAME_TOKENS, Preprocessor, Query, TokenisedDialogue
+from ..features import Preprocessor, Query, TokenisedDialogue
 from ..tokens import SENTENCE_MARKS
 from ..windows import Piece
 from .examples import Answer, Example
@@ -29,7 +30,7 @@ class QuestionSet(MixedSet):
         context_share: float = 0.0,
     ) -> None:
         super().__init__(sets, seed)
-        check_crops(sets, preprocessor.config.overlap_for(None) + MAX_NAME_TOKENS + 2)
+        check_crops(sets, preprocessor.config.overlap_for(None) + TURN_TOKENS)
         self.preprocessor, self.casual_share, self.context_share = preprocessor, casual_share, context_share
         self._tokenised: dict[int, TokenisedDialogue] = {}
 

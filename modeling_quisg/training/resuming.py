@@ -13,7 +13,7 @@ from .arguments import RunArguments
 _DECISIVE = (
     "model_name_or_path model_revision model_options base_options lora_rank lora_alpha lora_first_layer train_data "
     "casual_share context_share learning_rate num_train_epochs max_steps warmup_steps per_device_train_batch_size "
-    "gradient_accumulation_steps seed task initial_delta lr_scheduler_type weight_decay adam_beta2"
+    "gradient_accumulation_steps seed task initial_delta lr_scheduler_type weight_decay adam_beta2 selector"
 ).split()
 
 

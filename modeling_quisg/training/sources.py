@@ -16,6 +16,7 @@ from .grounded_formats import GroundedExample, grounded_examples_of, without_gol
 
 logger = logging.getLogger(__name__)
 
+_FOR_DOCUMENTS = ("set_aside", "domains", "own_phrases", "uncovered", "widened")
 _IDS_SHOWN = 20
 _DOC2DIAL_SET_ASIDE = 0.06
 
@@ -43,6 +44,11 @@ class Source:
     widened: float = 0.0
 
     def __post_init__(self) -> None:
+        for name in ("set_aside", "own_phrases", "uncovered", "widened"):
+            if not 0 <= (getattr(self, name) or 0) <= 1:
+                raise ValueError(f"`{name}` must be a share from 0 to 1")
+        if self.repeat < 0 or self.other_windows < 0 or (self.limit is not None and self.limit < 1):
+            raise ValueError("`limit` must be at least 1, and `repeat` and `other_windows` at least 0")
         self.name = self.name or Path(self.data).name.split(".")[0]
         if self.data == "molweni-a":
             self.data, self.answerable_only, self.force_answers = "molweni", True, True
@@ -69,6 +75,12 @@ class ExampleSet(NamedTuple):
 def load_examples(source: Source, split: str, data_dir: str | None = None, grounded: bool = False) -> list[Any]:
     """Read questions, or agent turns if `grounded`. `split` is the run's use for them: train, dev or test."""
     part = source.split or split
+    if (
+        not grounded
+        and source.data != "doc2dial"
+        and (given := [key for key in _FOR_DOCUMENTS if getattr(source, key)])
+    ):
+        raise ValueError(f"{source.data} is read as questions, and {given} apply only to documents.")
     examples: list[Any] = []
     unseen = set(source.domains or ())
     for number, record in enumerate(read_records(source.data, part, data_dir)):

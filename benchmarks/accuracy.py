@@ -31,11 +31,14 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--read-all", action="store_true")
+    parser.add_argument("--keep-all", action="store_true", help="prune no token inside the encoder")
     args = parser.parse_args()
     qa = pipeline(
         "dialogue-qa", model=args.model, pipeline_class=DialogueQAPipeline, dtype=args.dtype, read_all=args.read_all
     )
     qa(question="Who?", dialogue="Ana: Me.")  # loads the model
+    if args.keep_all:
+        (qa.model.part("qa") if hasattr(qa.model, "part") else qa.model).config.keep_share = 1.0
     pooled: list[tuple[float, bool]] = []
     for source in args.sources:
         examples = load_examples(source, args.split, args.data_dir)

@@ -12,6 +12,7 @@ from .configuration_extractive import PRUNABLE_ENCODERS, ExtractiveConfig
 from .heads import ZeroLinear, at_own_precision
 from .layer_maps import Int8Maps, LayerMaps
 from .layout import Batch
+from .packing import Packing
 from .precision import int8_fits
 from .pruning import Pruner
 
@@ -20,10 +21,10 @@ _PACKING = threading.Lock()
 
 
 class Encoded(NamedTuple):
-    """For each window, the positions that were kept (none, if it was dropped whole) and their final states."""
+    """The tokens that were kept, and their final states (rows, slots, width)."""
 
-    positions: list[torch.Tensor]
-    states: list[torch.Tensor]
+    kept: Packing
+    states: torch.Tensor
     loss: torch.Tensor | float = 0.0  # of the steps so far, already weighted
 
 
@@ -82,19 +83,20 @@ class WindowEncoder(nn.Module):
         inputs = {"input_ids": batch["input_ids"]}
         if "token_type_ids" in batch and getattr(self.base.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = batch["token_type_ids"]
+        packing = Packing(alive)
         if not self.stepwise:
-            return _split(self.base(**inputs, attention_mask=batch["attention_mask"])[0][alive], alive)
+            return Encoded(packing, packing.take(self.base(**inputs, attention_mask=batch["attention_mask"])[0]))
 
         states = self._embed(inputs, alive)
         loss: torch.Tensor | float = 0.0
         for number, maps in enumerate(self._layers(), start=1):
-            states = _run_layer(maps, states, [length for length in alive.sum(1).tolist() if length])
+            states = _run_layer(maps, states, packing)
             if number == self.config.hint_after_layer and self.hint_embedding is not None and "hints" in batch:
                 states = states + at_own_precision(self.hint_embedding, batch["hints"][alive]).to(states.dtype)
             if number == self.config.prune_after_layer and self.pruner is not None and "turn_ids" in batch:
                 kept, loss = at_own_precision(self.pruner, states, batch, targets)
-                states, alive = states[kept[alive]], kept
-        return _split(states, alive, loss)
+                states, alive, packing = states[kept[alive]], kept, Packing(kept)
+        return Encoded(packing, packing.pad(states), loss)
 
     def _embed(self, inputs: Batch, alive: torch.Tensor) -> torch.Tensor:
         """(tokens of all windows, width)"""
@@ -117,18 +119,13 @@ class WindowEncoder(nn.Module):
         states = self._embed({"input_ids": ids}, ids >= 0)
         layers = [kind(layer) for layer in self.base.encoder.layer]
         for maps in layers:
-            states = _run_layer(maps, states, [_SAMPLE_TOKENS])
+            states = _run_layer(maps, states, Packing(ids >= 0))
         return layers
 
 
-def _run_layer(maps: LayerMaps, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
-    """One BERT block over windows laid end to end, so that no time goes on padding and none can leak in."""
+def _run_layer(maps: LayerMaps, states: torch.Tensor, packing: Packing) -> torch.Tensor:
+    """One BERT block over windows laid end to end. A CPU's time goes on padding, and a GPU's on small calls."""
+    attend = maps.attend_in_turn if states.is_cpu else maps.attend_at_once
     heads = (-1, maps.attention.num_attention_heads, maps.attention.attention_head_size)
-    parts = (own.view(heads).transpose(0, 1).split(lengths, dim=1) for own in maps.query_key_value(states))
-    mixed = [maps.attend(*window).transpose(0, 1) for window in zip(*parts, strict=True)]
-    return maps.after_attention(torch.cat(mixed).flatten(1), states)
-
-
-def _split(states: torch.Tensor, alive: torch.Tensor, loss: torch.Tensor | float = 0.0) -> Encoded:
-    lengths = alive.sum(1).tolist()
-    return Encoded(list(alive.nonzero()[:, 1].split(lengths)), list(states.split(lengths)), loss)
+    mixed = attend([own.view(heads) for own in maps.query_key_value(states)], packing)
+    return maps.after_attention(mixed.flatten(1), states)

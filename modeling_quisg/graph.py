@@ -1,5 +1,6 @@
 """The question-and-speaker graph over a window's key utterances (QuISG, section 3.3)."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -67,3 +68,14 @@ def build_graph(
     adjacency[np.ix_(qs, ds)] = named[:, None] == speakers
     adjacency[np.ix_(qs, qw)] = True
     return Graph(types, np.concatenate(members)[:, kept], adjacency | adjacency.T)
+
+
+def stack_graphs(graphs: Sequence[Graph]) -> Graph:
+    """With a first axis for the windows. A spare node has no token, and is its own only neighbour."""
+    nodes, tokens = np.max([graph.members.shape for graph in graphs], axis=0)
+    types, members = np.zeros((len(graphs), nodes), np.int64), np.zeros((len(graphs), nodes, tokens), bool)
+    adjacency = np.tile(np.eye(nodes, dtype=bool), (len(graphs), 1, 1))
+    for row, graph in enumerate(graphs):
+        count, length = graph.members.shape
+        types[row, :count], members[row, :count, :length], adjacency[row, :count, :count] = graph
+    return Graph(types, members, adjacency)

@@ -34,17 +34,18 @@ class GraphAttentionLayer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, nodes: torch.Tensor, types: torch.Tensor, adjacency: torch.Tensor) -> torch.Tensor:
+        """`nodes` are (windows, nodes, width), as is the result."""
         nodes = self.dropout(nodes)
-        typed = torch.cat([nodes, nn.functional.one_hot(types, len(Node)).to(nodes)], 1) if self.node_types else nodes
-        shape = (len(nodes), self.heads, nodes.shape[1] // self.heads)  # a graph may have no nodes
+        typed = torch.cat([nodes, nn.functional.one_hot(types, len(Node)).to(nodes)], 2) if self.node_types else nodes
+        shape = (*types.shape, self.heads, nodes.shape[2] // self.heads)  # a graph may have no nodes
         # a · [q; k] is a term for m plus a term for n, so no (nodes, nodes, width) tensor is needed.
         for_query, for_key = self.attend.weight.chunk(2, dim=1)
-        receiving = (self.query(typed).view(shape) * for_query).sum(-1).T  # (heads, nodes)
-        sending = (self.key(typed).view(shape) * for_key).sum(-1).T
-        scores = nn.functional.leaky_relu(receiving[:, :, None] + sending[:, None, :], _LEAKY_SLOPE)
-        weights = self.dropout(scores.masked_fill(~adjacency, -torch.inf).softmax(-1))
-        mixed = weights @ self.value(nodes).view(shape).transpose(0, 1)
-        return nn.functional.elu(mixed.transpose(0, 1).flatten(1))
+        receiving = (self.query(typed).view(shape) * for_query).sum(-1).mT  # (windows, heads, nodes)
+        sending = (self.key(typed).view(shape) * for_key).sum(-1).mT
+        scores = nn.functional.leaky_relu(receiving[..., None] + sending[:, :, None], _LEAKY_SLOPE)
+        weights = self.dropout(scores.masked_fill(~adjacency[:, None], -torch.inf).softmax(-1))
+        mixed = weights @ self.value(nodes).view(shape).transpose(1, 2)
+        return nn.functional.elu(mixed.transpose(1, 2).flatten(2))
 
 
 def _projections(config: QuISGConfig) -> tuple[int, nn.Module, nn.Module]:
@@ -69,11 +70,11 @@ class GraphNetwork(nn.Module):
     def forward(self, states: torch.Tensor, graph: Graph) -> torch.Tensor:
         types, members, adjacency = (torch.as_tensor(array, device=states.device) for array in graph)
         members = members.to(states.dtype)
-        nodes = members @ self.narrow(states) / members.sum(1, keepdim=True)
+        nodes = members @ self.narrow(states) / members.sum(2, keepdim=True).clamp(min=1)
         for layer in self.layers:
             nodes = layer(nodes, types, adjacency)
-        in_dialogue = types >= Node.DIALOGUE_SPEAKER
-        return states + self.write_back(members[in_dialogue].T @ nodes[in_dialogue])
+        in_dialogue = types[..., None] >= Node.DIALOGUE_SPEAKER
+        return states + self.write_back(members.mT @ (nodes * in_dialogue))
 
 
 class TransformerLayers(nn.Module):
@@ -82,11 +83,13 @@ class TransformerLayers(nn.Module):
     def __init__(self, config: QuISGConfig) -> None:
         super().__init__()
         width, self.narrow, self.write_back = _projections(config)
-        layers = (
+        self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(width, config.graph_heads, 4 * width, config.graph_dropout, "gelu")
             for _ in range(config.graph_layers)
         )
-        self.layers = nn.Sequential(*layers)
 
-    def forward(self, states: torch.Tensor) -> torch.Tensor:
-        return states + self.write_back(self.layers(self.narrow(states)))
+    def forward(self, states: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+        tokens = self.narrow(states).transpose(0, 1)
+        for layer in self.layers:
+            tokens = layer(tokens, src_key_padding_mask=~real)
+        return states + self.write_back(tokens.transpose(0, 1))

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from .layout import Questions
+
 IMPOSSIBLE = -1e4  # the score of a span that breaks a rule; finite, so that a window without spans has gradients
 
 
@@ -30,33 +32,32 @@ class SpanHead(nn.Module):
         self.pair_end = ZeroLinear(width, pair_width) if pair_width else None
 
     def forward(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """States (tokens, width) to logits (tokens, 2) and pair terms (tokens, tokens), in full precision."""
+        """States (rows, slots, width) to logits (rows, slots, 2) and pair terms (rows, slots, slots), in float32."""
         logits = self.qa_outputs(states).float()
         if self.pair_start is None or self.pair_end is None:
-            return logits, logits.new_zeros(len(states), len(states))
+            return logits, logits.new_zeros(*states.shape[:2], states.shape[1])
         starts, ends = self.pair_start(states).float(), self.pair_end(states).float()
-        with torch.autocast(states.device.type, enabled=False):
-            return logits, starts @ ends.T / starts.shape[1] ** 0.5
+        return logits, starts / starts.shape[2] ** 0.5 @ ends.mT
 
 
 def span_scores(logits: torch.Tensor, pairs: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
     """Score (start, end) against the window's own "no answer" at position 0, which puts all windows on one scale."""
-    relative = logits - logits[0]
-    return (relative[:, :1] + relative[:, 1] + pairs).masked_fill(~valid, IMPOSSIBLE)
+    starts, ends = (logits - logits[:, :1]).unbind(2)
+    return (starts[:, :, None] + ends[:, None] + pairs).masked_fill(~valid, IMPOSSIBLE)
 
 
-def span_loss(scores: list[torch.Tensor], gold: list[torch.Tensor]) -> torch.Tensor:
-    """Minus the log of the gold spans' summed probability, under one softmax over a question's windows."""
-    right = torch.cat([window[mask] for window, mask in zip(scores, gold, strict=True)])
-    everything = torch.cat([window.flatten() for window in scores]).logsumexp(0)
-    return everything - right.logsumexp(0) if len(right) else everything * 0
+def span_loss(scores: torch.Tensor, gold: torch.Tensor, questions: Questions) -> torch.Tensor:
+    """For each question, minus the log of its gold spans' summed probability, under one softmax over its windows."""
+    scores, gold = scores.flatten(1), gold.flatten(1)
+    right = scores.masked_fill(~gold, 2 * IMPOSSIBLE)
+    loss = questions.logsumexp(scores.logsumexp(1)) - questions.logsumexp(right.logsumexp(1))
+    return loss * (questions.sum(gold.sum(1)) > 0)
 
 
 def beam_search(scores: torch.Tensor, size: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The `size` best starts, each with its own `size` best ends: spans (n, 2) and their scores (n)."""
-    size = min(size, len(scores))
-    starts = scores.amax(1).topk(size).indices
-    values, ends = scores[starts].topk(size, dim=1)
-    spans = torch.stack([starts[:, None].expand_as(ends), ends], dim=-1)
-    possible = values > IMPOSSIBLE / 2
-    return spans[possible], values[possible]
+    """The `size` best starts, each with its own best ends: spans (rows, n, 2) and scores, -inf where there is none."""
+    size = min(size, scores.shape[1])
+    starts = scores.amax(2).topk(size).indices[..., None]
+    values, ends = scores.take_along_dim(starts, 1).topk(size)
+    spans = torch.stack([starts.expand_as(ends), ends], dim=-1)
+    return spans.flatten(1, 2), values.masked_fill(values < IMPOSSIBLE / 2, -torch.inf).flatten(1)

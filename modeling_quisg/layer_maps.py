@@ -9,6 +9,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
+
+from .packing import Packing
 
 _ROW_STEP = 16  # oneDNN compiles a kernel for each number of rows, so rows are padded to fewer numbers
 _BLOCK_ROWS = 256  # so that what one step writes is still in the cache for the next
@@ -39,6 +43,18 @@ class LayerMaps:
         """The queries come scaled for `attend`."""
         own = self.attention
         return own.query(states) * own.scaling, own.key(states), own.value(states)
+
+    def attend_in_turn(self, parts: Sequence[torch.Tensor], packing: Packing) -> torch.Tensor:
+        """The queries, keys and values are each (tokens, heads, width), as is the result."""
+        windows = zip(*(own.transpose(0, 1).split(packing.lengths, dim=1) for own in parts), strict=True)
+        return torch.cat([self.attend(*window).transpose(0, 1) for window in windows])
+
+    def attend_at_once(self, parts: Sequence[torch.Tensor], packing: Packing) -> torch.Tensor:
+        query, key, value = (packing.pad(own).transpose(1, 2) for own in parts)
+        dropout = self.attention.dropout.p * self.attention.training
+        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):  # cuDNN's compiles for each new shape
+            mixed = scaled_dot_product_attention(query, key, value, packing.real[:, None, None], dropout, scale=1.0)
+        return packing.unpad(mixed.transpose(1, 2))
 
     def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
         """Each is (heads, tokens of one window, width), as is the result."""

@@ -112,9 +112,21 @@ class WindowMaker:
         return batch
 
 
-def rows_by_question(batch: Batch) -> list[list[int]]:
-    """The rows of each question."""
-    rows: dict[int, list[int]] = {}
-    for row, question in enumerate(batch["question_ids"].tolist()):
-        rows.setdefault(question, []).append(row)
-    return list(rows.values())
+class Questions:
+    """Which of some windows belong together, given their `question_ids`."""
+
+    def __init__(self, ids: torch.Tensor) -> None:
+        distinct, self.of_window, counts = ids.unique_consecutive(return_inverse=True, return_counts=True)
+        self.sizes: list[int] = counts.tolist()
+        self._others = distinct[:, None] != ids
+
+    def sum(self, values: torch.Tensor) -> torch.Tensor:
+        """From a value for each window to one for each question."""
+        return values.masked_fill(self._others, 0).sum(1)
+
+    def logsumexp(self, values: torch.Tensor) -> torch.Tensor:
+        return values.masked_fill(self._others, -torch.inf).logsumexp(1)
+
+    def mean(self, values: torch.Tensor, counts: torch.Tensor | None = None) -> torch.Tensor:
+        """Each question's sum over its number of windows, or over the sum of their `counts`."""
+        return self.sum(values) / self.sum(torch.ones_like(values) if counts is None else counts).clamp(min=1)

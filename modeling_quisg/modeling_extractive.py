@@ -1,12 +1,12 @@
 """What QuISG and the span selector share: an encoder over windows, and spans scored on one scale across them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 from torch import nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -25,7 +25,8 @@ from .configuration_extractive import ExtractiveConfig
 from .decoding import Reading
 from .encoder import Encoded, WindowEncoder, without_pooler
 from .heads import IMPOSSIBLE, SpanHead, ZeroLinear, at_own_precision, beam_search, span_loss, span_scores
-from .layout import Batch, Kind, rows_by_question
+from .layout import Batch, Kind, Questions
+from .packing import Packing
 from .pipeline_dialogue_qa import DialogueQAPipeline  # noqa: F401 (saving copies the files that a model's file imports)
 from .precision import fitting_dtype
 from .prepared import PreparedTexts
@@ -52,14 +53,6 @@ class SpanOutput(ModelOutput):
     answer_logits: torch.Tensor | None = None
     no_answer_logits: torch.Tensor | None = None
     key_mask: torch.Tensor | None = None
-
-
-class Window(NamedTuple):
-    """The heads' view of one window, over the tokens that were kept."""
-
-    logits: torch.Tensor  # (tokens, 2)
-    scores: torch.Tensor  # (start, end)
-    gold: torch.Tensor  # (start, end); empty without labels
 
 
 class ExtractiveModel(CheckpointModel):
@@ -160,84 +153,77 @@ class ExtractiveModel(CheckpointModel):
         mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
         given = {"input_ids": input_ids, "attention_mask": mask, "token_type_ids": token_type_ids, **structure}
         batch = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
-        logits = torch.full((*input_ids.shape, 2), IMPOSSIBLE, dtype=torch.float32, device=input_ids.device)
         if "turn_ids" not in batch:
-            for row, (kept, states) in enumerate(zip(*self.reader(batch)[:2], strict=True)):
-                logits[row, kept] = at_own_precision(self.span_head, states)[0]
-            return SpanOutput(start_logits=logits[..., 0], end_logits=logits[..., 1])
+            kept, states, _ = self.reader(batch)
+            starts, ends = kept.put_back(at_own_precision(self.span_head, states)[0], IMPOSSIBLE).unbind(2)
+            return SpanOutput(start_logits=starts, end_logits=ends)
 
         targets = None if gold_spans is None else _answer_tokens(batch, gold_spans)
-        encoded, key_mask = self._encode(batch, targets)
-        answer, no_answer = logits.new_full((len(logits),), IMPOSSIBLE), logits.new_full((len(logits),), -IMPOSSIBLE)
-        windows = {}
-        for row, (kept, states) in enumerate(zip(encoded.positions, encoded.states, strict=True)):
-            if not len(kept):
-                continue
-            own_logits, pairs = self._span_terms(batch, row, kept, states)
-            valid, gold = self._valid_spans(batch, row, kept, max_answer_len or self.config.max_answer_len), kept[:0]
-            if gold_spans is not None:
-                starts, ends = (kept[:, None] == gold_spans[row, :, side] for side in (0, 1))
-                gold = (starts[:, None] & ends[None]).any(-1)
-                valid |= gold
-            scores = span_scores(own_logits, pairs, valid)
-            logits[row, kept], answer[row] = own_logits, scores.logsumexp((0, 1))
-            no_answer[row] = at_own_precision(self.no_answer_head, states[0])[0]
-            if gold_spans is None and key_mask is not None:
-                scores = span_scores(self._scale(own_logits, key_mask[row, kept]), pairs, valid)
-            windows[row] = Window(own_logits, scores, gold)
+        (kept, states, loss), key_mask = self._encode(batch, targets)
+        questions = Questions(batch["question_ids"][kept.rows])
+        logits, pairs = self._span_terms(batch, kept, states)
+        valid = self._valid_spans(batch, kept, max_answer_len or self.config.max_answer_len)
+        gold = None if gold_spans is None else _gold_pairs(kept, gold_spans)
+        scores = span_scores(logits, pairs, valid if gold is None else valid | gold)
+        answer, no_answer = scores.logsumexp((1, 2)), at_own_precision(self.no_answer_head, states[:, 0])[:, 0].float()
 
-        questions = [{row: windows[row] for row in rows if row in windows} for rows in rows_by_question(batch)]
-        loss = spans = log_probs = None
-        if gold_spans is None:
-            spans, log_probs = self._search(questions, encoded.positions)
-        else:
-            self.config.trained |= self.training
-            loss = torch.stack([self._loss(own, answer, no_answer) for own in questions]).mean() + encoded.loss
-        return SpanOutput(loss, logits[..., 0], logits[..., 1], spans, log_probs, answer, no_answer, key_mask)
+        found: dict[str, Any] = {"key_mask": key_mask}
+        found["start_logits"], found["end_logits"] = kept.put_back(logits, IMPOSSIBLE).unbind(2)
+        found["answer_logits"] = kept.by_window(answer, IMPOSSIBLE)
+        found["no_answer_logits"] = kept.by_window(no_answer, -IMPOSSIBLE)
+        if gold is None:
+            if key_mask is not None:
+                scores = span_scores(self._scale(logits, kept.take(key_mask)), pairs, valid)
+            return SpanOutput(**found, **self._search(scores, kept, questions))
+        self.config.trained |= self.training
+        which = self._span_loss(logits, scores, gold, questions)
+        whether = questions.mean(self._window_loss(answer, no_answer, gold.any((1, 2)).float()))
+        return SpanOutput(loss=(which + whether).mean() + loss, **found)
 
     def _encode(self, batch: Batch, targets: torch.Tensor | None) -> tuple[Encoded, torch.Tensor | None]:
         """The states that the heads read, and the key utterances if the model has such."""
         return self.reader(batch, targets), None
 
-    def _span_terms(
-        self, batch: Batch, row: int, kept: torch.Tensor, states: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Start and end logits (tokens, 2), and a term for each (start, end) pair."""
+    def _span_terms(self, batch: Batch, kept: Packing, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Start and end logits (rows, slots, 2), and a term for each (start, end) pair."""
         return at_own_precision(self.span_head, states)
 
-    def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
+    def _valid_spans(self, batch: Batch, kept: Packing, max_length: int) -> torch.Tensor:
         """(start, end) pairs that are in order, short enough, and at places where a span may start and end."""
-        can_start, can_end = batch["span_edges"][row, kept].unbind(1)
-        distance = kept - kept[:, None]
-        return can_start[:, None] & can_end & (distance >= 0) & (distance < max_length)
+        can_start, can_end = (kept.take(batch["span_edges"]) & kept.real[..., None]).unbind(2)
+        starts, ends = kept.positions[:, :, None], kept.positions[:, None]
+        return can_start[:, :, None] & can_end[:, None] & (starts <= ends) & (ends < starts + max_length)
 
     def _scale(self, logits: torch.Tensor, in_key: torch.Tensor) -> torch.Tensor:
         return logits
 
-    def _span_loss(self, windows: Sequence[Window]) -> torch.Tensor:
-        return span_loss([window.scores for window in windows], [window.gold for window in windows])
+    def _span_loss(
+        self, logits: torch.Tensor, scores: torch.Tensor, gold: torch.Tensor, questions: Questions
+    ) -> torch.Tensor:
+        """For each question: which span it is."""
+        return span_loss(scores, gold, questions)
 
-    def _loss(self, windows: dict[int, Window], answer: torch.Tensor, no_answer: torch.Tensor) -> torch.Tensor:
-        """One question's loss: which span it is, and for each window, whether it is there."""
-        rows, holds = list(windows), torch.stack([window.gold.any() for window in windows.values()]).float()
-        return (
-            self._span_loss(list(windows.values()))
-            + self.config.null_loss_weight * binary_cross_entropy_with_logits(answer[rows], holds)
-            + self.config.no_answer_loss_weight * binary_cross_entropy_with_logits(no_answer[rows], 1 - holds)
-        )
+    def _window_loss(self, answer: torch.Tensor, no_answer: torch.Tensor, holds: torch.Tensor) -> torch.Tensor:
+        """For each window: whether the answer is there."""
+        by_spans = binary_cross_entropy_with_logits(answer, holds, reduction="none")
+        by_head = binary_cross_entropy_with_logits(no_answer, 1 - holds, reduction="none")
+        return self.config.null_loss_weight * by_spans + self.config.no_answer_loss_weight * by_head
 
-    def _search(
-        self, questions: Sequence[dict[int, Window]], positions: Sequence[torch.Tensor]
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        size = self.config.beam_size
-        spans = positions[0].new_zeros(len(positions), size * size, 2)
-        log_probs = torch.full(spans.shape[:2], -torch.inf, dtype=torch.float32, device=spans.device)
-        for windows in questions:
-            total = torch.stack([window.scores.logsumexp((0, 1)) for window in windows.values()]).logsumexp(0)
-            for row, window in windows.items():
-                found, values = beam_search(window.scores, size)
-                spans[row, : len(found)], log_probs[row, : len(found)] = positions[row][found], values - total
-        return spans, log_probs
+    def _search(self, scores: torch.Tensor, kept: Packing, questions: Questions) -> dict[str, torch.Tensor]:
+        slots, values = beam_search(scores, self.config.beam_size)
+        spans = kept.positions[..., None].take_along_dim(slots, 1)
+        log_probs = values - questions.logsumexp(scores.logsumexp((1, 2)))[questions.of_window, None]
+        spare = self.config.beam_size**2 - values.shape[1]
+        return {
+            "spans": kept.by_window(pad(spans, (0, 0, 0, spare)), 0),
+            "span_log_probs": kept.by_window(pad(log_probs, (0, spare), value=-torch.inf), -torch.inf),
+        }
+
+
+def _gold_pairs(kept: Packing, gold_spans: torch.Tensor) -> torch.Tensor:
+    """(rows, start, end)"""
+    matches = (kept.positions[:, :, None, None] == gold_spans[kept.rows, None]) & kept.real[..., None, None]
+    return (matches[:, :, None, :, 0] & matches[:, None, :, :, 1]).any(3)
 
 
 def _answer_tokens(batch: Batch, gold_spans: torch.Tensor) -> torch.Tensor:

@@ -3,6 +3,7 @@
 import copy
 import math
 
+import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -11,12 +12,13 @@ from .configuration_extractive import MAX_NAME_TOKENS
 from .configuration_qa import QuISGConfig
 from .encoder import Encoded, WindowEncoder
 from .features import Preprocessor
-from .graph import build_graph
+from .graph import build_graph, stack_graphs
 from .graph_attention import GraphNetwork, TransformerLayers
 from .heads import at_own_precision
-from .key_utterances import KeyUtteranceExtractor, list_units, select_key_turns
-from .layout import Batch, Kind, rows_by_question
+from .key_utterances import KeyUtteranceExtractor, Units, select_key_turns
+from .layout import Batch, Kind, Questions
 from .modeling_extractive import ExtractiveModel
+from .packing import Packing
 
 
 class QuISGForQuestionAnswering(ExtractiveModel):
@@ -41,11 +43,8 @@ class QuISGForQuestionAnswering(ExtractiveModel):
     def _encode(self, batch: Batch, targets: torch.Tensor | None) -> tuple[Encoded, torch.Tensor]:
         encoded = self.reader(batch, targets)
         key_mask, key_loss = self._key_utterances(batch, encoded, targets)
-        states = [
-            self._apply_graph(batch, row, kept, own, key_mask[row]) if len(kept) else own
-            for row, (kept, own) in enumerate(zip(encoded.positions, encoded.states, strict=True))
-        ]
-        return Encoded(encoded.positions, states, encoded.loss + self.config.key_loss_weight * key_loss), key_mask
+        states = self._apply_graph(batch, encoded, key_mask)
+        return Encoded(encoded.kept, states, encoded.loss + self.config.key_loss_weight * key_loss), key_mask
 
     def _key_utterances(
         self, batch: Batch, encoded: Encoded, targets: torch.Tensor | None
@@ -54,54 +53,48 @@ class QuISGForQuestionAnswering(ExtractiveModel):
         turn_ids = batch["turn_ids"]
         if self.extractor is None:
             return batch.get("key_mask", turn_ids >= 0), 0.0
-        if self.key_reader is not None:
-            encoded = self.key_reader(batch)
-        in_question = (batch["token_kinds"] == Kind.QUESTION) | (batch["token_kinds"] == Kind.INTERROGATIVE)
-        key_mask, losses = torch.zeros_like(in_question), []
-        for rows in rows_by_question(batch):
-            scored: list[tuple[float, list[int]]] = []
-            unit_losses = []
-            for row in (row for row in rows if len(encoded.positions[row])):
-                kept = encoded.positions[row]
-                units = list_units(turn_ids[row], self.config.unit_reach)
-                units = units[torch.isin(units, turn_ids[row, kept]).any(1)]
-                logits = at_own_precision(
-                    self.extractor, encoded.states[row], turn_ids[row, kept], in_question[row, kept], units
-                )
-                scored += zip(logits.sigmoid().tolist(), units.tolist(), strict=True)
-                if targets is not None:
-                    labels = torch.isin(units, turn_ids[row][targets[row]]).any(1).float()
-                    unit_losses.append(binary_cross_entropy_with_logits(logits, labels, reduction="none"))
-            key_turns = select_key_turns(scored, self.config.key_threshold, self.config.key_units)
-            key_mask[rows] = torch.isin(turn_ids[rows], turn_ids.new_tensor(key_turns))
-            losses += [torch.cat(unit_losses).mean()] if unit_losses else []
-        return key_mask, torch.stack(losses).mean() if losses else 0.0
+        kept, states, _ = encoded if self.key_reader is None else self.key_reader(batch)
+        units, kinds = Units(turn_ids, kept, self.config.unit_reach), kept.take(batch["token_kinds"])
+        in_question = (kinds == Kind.QUESTION) | (kinds == Kind.INTERROGATIVE)
+        logits = at_own_precision(self.extractor, states, in_question, units)
+        scored = units.listed(logits.detach().sigmoid())
 
-    def _apply_graph(
-        self, batch: Batch, row: int, kept: torch.Tensor, states: torch.Tensor, in_key: torch.Tensor
-    ) -> torch.Tensor:
+        turns, owners = turn_ids.cpu().numpy(), batch["question_ids"].cpu().numpy()
+        key_mask, row_owners = np.zeros(turns.shape, bool), owners[kept.rows.cpu().numpy()]
+        for question in np.unique(owners):
+            own = (unit for row in np.flatnonzero(row_owners == question) for unit in scored[row])
+            key_turns = select_key_turns(own, self.config.key_threshold, self.config.key_units)
+            key_mask[owners == question] = np.isin(turns[owners == question], key_turns)
+        loss: torch.Tensor | float = 0.0
+        if targets is not None:
+            losses = binary_cross_entropy_with_logits(logits, units.holding(targets).float(), reduction="none")
+            questions = Questions(batch["question_ids"][kept.rows])
+            loss = questions.mean((losses * units.real).sum(1), units.real.sum(1)).mean()
+        return torch.from_numpy(key_mask).to(turn_ids.device), loss
+
+    def _apply_graph(self, batch: Batch, encoded: Encoded, key_mask: torch.Tensor) -> torch.Tensor:
+        kept, states, _ = encoded
         if self.graph_network is None:
             return states
         if self.config.graph == "transformer":
-            return at_own_precision(self.graph_network, states)
-        # With no key utterance the graph changes nothing. Training still runs it, so that every weight has a gradient.
-        if not (self.training or in_key[kept].any()):
-            return states
-        columns = [batch[name][row] for name in ("token_kinds", "turn_ids", "speaker_ids", "mentions")]
-        graph = build_graph(self.config, *(column.cpu().numpy() for column in (*columns, in_key, kept)))
-        return at_own_precision(self.graph_network, states, graph)
+            return at_own_precision(self.graph_network, states, kept.real)
+        columns = [batch[name] for name in ("token_kinds", "turn_ids", "speaker_ids", "mentions")]
+        arrays = [column[kept.rows].cpu().numpy() for column in (*columns, key_mask)]
+        places = [own[:length] for own, length in zip(kept.positions.cpu().numpy(), kept.lengths, strict=True)]
+        graphs = [build_graph(self.config, *window) for window in zip(*arrays, places, strict=True)]
+        return at_own_precision(self.graph_network, states, stack_graphs(graphs))
 
-    def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
+    def _valid_spans(self, batch: Batch, kept: Packing, max_length: int) -> torch.Tensor:
         """A speaker's whole name, or whole words within one utterance."""
-        turns, kinds = batch["turn_ids"][row, kept], batch["token_kinds"][row, kept]
-        words = super()._valid_spans(batch, row, kept, max_length)
-        names = super()._valid_spans(batch, row, kept, MAX_NAME_TOKENS)
-        return torch.where(kinds == Kind.NAME, names, words) & (turns[:, None] == turns) & (kinds[:, None] == kinds)
+        turns, kinds = (kept.take(batch[name])[:, None] for name in ("turn_ids", "token_kinds"))
+        words = super()._valid_spans(batch, kept, max_length)
+        names = super()._valid_spans(batch, kept, MAX_NAME_TOKENS)
+        return torch.where(kinds == Kind.NAME, names, words) & (turns.mT == turns) & (kinds.mT == kinds)
 
     def _scale(self, logits: torch.Tensor, in_key: torch.Tensor) -> torch.Tensor:
         """Weaken starts and ends outside the key utterances by the factor f."""
         factor = self.config.scaling_factor
         scaled = logits * factor if self.config.scaling == "logits" else logits + math.log(factor)
         in_key = in_key.clone()
-        in_key[0] = True  # position 0 is the window's yardstick
-        return torch.where(in_key[:, None], logits, scaled)
+        in_key[:, 0] = True  # position 0 is the window's yardstick
+        return torch.where(in_key[..., None], logits, scaled)

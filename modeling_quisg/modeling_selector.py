@@ -1,6 +1,6 @@
 """The span selector of Daheim et al. (2021): the passage of a document that the agent's next turn rests on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -13,9 +13,10 @@ from .configuration_selector import BiaffineConfig
 from .decoding import Reading
 from .document_features import DocumentPreprocessor, hint_count
 from .heads import IMPOSSIBLE, ZeroLinear, at_own_precision, span_loss
-from .layout import Batch
+from .layout import Batch, Questions
 from .matcher import Matcher
-from .modeling_extractive import ExtractiveModel, Window
+from .modeling_extractive import ExtractiveModel
+from .packing import Packing
 from .passages import with_passages
 
 
@@ -60,35 +61,31 @@ class BiaffineForSpanSelection(ExtractiveModel):
         """The n-best list of each request."""
         return super().read(tokenizer, requests, options)
 
-    def _span_terms(
-        self, batch: Batch, row: int, kept: torch.Tensor, states: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def _span_terms(self, batch: Batch, kept: Packing, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """A span's first and last token each also score its number of phrases, which attention counts poorly."""
-        logits, pairs = super()._span_terms(batch, row, kept, states)
+        logits, pairs = super()._span_terms(batch, kept, states)
         if self.count_head is None:
             return logits, pairs
-        from_start, from_end = at_own_precision(self.count_head, states).float().chunk(2, dim=1)
-        phrases = batch["turn_ids"][row, kept]
-        further = (phrases - phrases[:, None]).clamp(0, self.config.counted_phrases - 1)
-        return logits, pairs + from_start.gather(1, further) + from_end.T.gather(0, further)
+        from_start, from_end = at_own_precision(self.count_head, states).float().chunk(2, dim=2)
+        phrases = kept.take(batch["turn_ids"])[:, None]
+        further = (phrases - phrases.mT).clamp(0, self.config.counted_phrases - 1)
+        return logits, pairs + from_start.gather(2, further) + from_end.mT.gather(1, further)
 
-    def _valid_spans(self, batch: Batch, row: int, kept: torch.Tensor, max_length: int) -> torch.Tensor:
-        valid = super()._valid_spans(batch, row, kept, max_length)
+    def _valid_spans(self, batch: Batch, kept: Packing, max_length: int) -> torch.Tensor:
+        valid = super()._valid_spans(batch, kept, max_length)
         if not self.config.restrict_to_phrases:
             return valid
         # One phrase is a span however long it is, or its text could never be chosen.
-        phrases = batch["turn_ids"][row, kept]
-        return valid | (
-            super()._valid_spans(batch, row, kept, self.config.window_tokens) & (phrases[:, None] == phrases)
-        )
+        phrases = kept.take(batch["turn_ids"])[:, None]
+        return valid | (super()._valid_spans(batch, kept, self.config.window_tokens) & (phrases.mT == phrases))
 
-    def _span_loss(self, windows: Sequence[Window]) -> torch.Tensor:
+    def _span_loss(
+        self, logits: torch.Tensor, scores: torch.Tensor, gold: torch.Tensor, questions: Questions
+    ) -> torch.Tensor:
         if self.config.biaffine:
-            return super()._span_loss(windows)
+            return super()._span_loss(logits, scores, gold, questions)
         losses = []  # the independent head: one softmax over starts, and one over ends
-        for side in (0, 1):
-            allowed = [(window.scores > IMPOSSIBLE).any(1 - side) for window in windows]
-            relative = [window.logits[:, side] - window.logits[0, side] for window in windows]
-            scores = [own.masked_fill(~mask, IMPOSSIBLE) for own, mask in zip(relative, allowed, strict=True)]
-            losses.append(span_loss(scores, [window.gold.any(1 - side) for window in windows]))
-        return torch.stack(losses).mean()
+        for own, other_side in zip((logits - logits[:, :1]).unbind(2), (2, 1), strict=True):
+            allowed = (scores > IMPOSSIBLE).any(other_side)
+            losses.append(span_loss(own.masked_fill(~allowed, IMPOSSIBLE), gold.any(other_side), questions))
+        return torch.stack(losses).mean(0)

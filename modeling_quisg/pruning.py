@@ -2,9 +2,10 @@
 
 import torch
 from torch import nn
+from torch.nn.utils.rnn import pad_sequence
 
 from .configuration_extractive import ExtractiveConfig
-from .layout import Batch, Kind, rows_by_question
+from .layout import Batch, Kind, Questions
 
 _WIDTH = 128
 # A token ranks as high as its best neighbour less this much a step, so what is kept comes in readable stretches.
@@ -29,12 +30,13 @@ class Pruner(nn.Sequential):
         logits = torch.zeros(alive.shape, dtype=torch.float32, device=alive.device)
         logits[alive] = super().forward(states)[:, 0].float()
         logits = logits.masked_fill((batch["turn_ids"] < 0) | ~alive, -torch.inf)
-        kept = _with_frames(self._best(logits.detach(), batch), batch) & alive
+        questions = Questions(batch["question_ids"])
+        kept = _with_frames(self._best(logits.detach(), questions), batch) & alive
         if targets is None:
             return kept, 0.0
-        return kept, self.config.prune_loss_weight * _loss(logits, targets, rows_by_question(batch))
+        return kept, self.config.prune_loss_weight * _loss(logits, targets, questions)
 
-    def _best(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
+    def _best(self, logits: torch.Tensor, questions: Questions) -> torch.Tensor:
         """Each question's best tokens over all its windows."""
         config, eligible = self.config, logits > -torch.inf
         ramp = _FADE * torch.arange(logits.shape[1], device=logits.device)
@@ -42,12 +44,11 @@ class Pruner(nn.Sequential):
         from_right = (logits - ramp).flip(1).cummax(1).values.flip(1) + ramp
         rank = torch.maximum(from_left, from_right).masked_fill(~eligible, -torch.inf)
         tokens = config.keep_tokens_in_training if self.training else config.keep_tokens
-        chosen = torch.zeros_like(eligible)
-        for rows in rows_by_question(batch):
-            count = int(eligible[rows].sum())
-            budget = min(count, int(max(tokens, count * config.keep_share, 1)))
-            chosen[rows] = rank[rows] >= rank[rows].flatten().topk(budget).values[-1]
-        return chosen
+        counts = questions.sum(eligible.sum(1))
+        budgets = (counts * config.keep_share).long().clamp(min=max(tokens, 1)).minimum(counts)
+        ranks = pad_sequence([own.flatten() for own in rank.split(questions.sizes)], True, -torch.inf)
+        least = ranks.sort(descending=True).values.gather(1, budgets[:, None] - 1)
+        return rank >= least[questions.of_window]
 
 
 def _with_frames(chosen: torch.Tensor, batch: Batch) -> torch.Tensor:
@@ -59,11 +60,7 @@ def _with_frames(chosen: torch.Tensor, batch: Batch) -> torch.Tensor:
     return torch.where(turns < 0, chosen.any(1, keepdim=True), chosen | frame)
 
 
-def _loss(logits: torch.Tensor, targets: torch.Tensor, questions: list[list[int]]) -> torch.Tensor:
+def _loss(logits: torch.Tensor, targets: torch.Tensor, questions: Questions) -> torch.Tensor:
     """Cross-entropy of one softmax over all of a question's tokens and a fixed logit of 0 for "nothing here"."""
-    losses = []
-    for rows in questions:
-        wanted = logits[rows][targets[rows]]
-        total = nn.functional.softplus(logits[rows].flatten().logsumexp(0))
-        losses.append(total - wanted.sum() / max(len(wanted), 1))
-    return torch.stack(losses).mean()
+    total = nn.functional.softplus(questions.logsumexp(logits.logsumexp(1)))
+    return (total - questions.mean(logits.masked_fill(~targets, 0).sum(1), targets.sum(1))).mean()

@@ -7,7 +7,7 @@ import torch
 from tokenizers import Tokenizer
 from transformers import PreTrainedModel
 
-_BATCH = 16
+_CPU_BATCH, _GPU_BATCH = 16, 256
 
 
 @torch.no_grad()
@@ -20,8 +20,9 @@ def sentence_vectors(
     tokenizer.encode_special_tokens = True
     vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)
     order = np.argsort([len(text) for text in texts], kind="stable")
-    for start in range(0, len(texts), _BATCH):
-        rows = order[start : start + _BATCH]
+    size = _CPU_BATCH if model.device.type == "cpu" else _GPU_BATCH
+    for start in range(0, len(texts), size):
+        rows = order[start : start + size]
         encoded = tokenizer.encode_batch([texts[row].encode(errors="replace").decode() for row in rows])
         ids, mask = torch.tensor([[e.ids for e in encoded], [e.attention_mask for e in encoded]], device=model.device)
         output = model(input_ids=ids, attention_mask=mask)

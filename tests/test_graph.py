@@ -10,7 +10,7 @@ from transformers import AutoTokenizer
 from modeling_quisg import QuISGConfig
 from modeling_quisg.dialogue import Turn
 from modeling_quisg.features import Preprocessor
-from modeling_quisg.graph import Node, build_graph
+from modeling_quisg.graph import Node, build_graph, stack_graphs
 from modeling_quisg.graph_attention import GraphAttentionLayer, GraphNetwork
 from modeling_quisg.layout import Kind
 
@@ -94,8 +94,8 @@ def test_write_back_adds_node_states_to_their_own_tokens_and_no_others(worked_ex
     network = GraphNetwork(config).eval()
     states = torch.randn(graph.members.shape[1], 12)
     means = torch.stack([states[members].mean(0) for members in graph.members])
-    nodes = network.layers[0](means, torch.tensor(graph.types), torch.tensor(graph.adjacency))
-    added = network(states, graph) - states
+    nodes = network.layers[0](means[None], torch.tensor(graph.types)[None], torch.tensor(graph.adjacency)[None])[0]
+    added = network(states[None], stack_graphs([graph]))[0] - states
     touched = np.isin(window["turn_ids"], [0, 1, 2, 4]) & np.isin(window["token_kinds"], [Kind.NAME, Kind.WORD])
     assert not added[~touched].any()
     for index in range(names.index(DS_ANA), len(names)):
@@ -129,4 +129,4 @@ def test_attention_follows_the_equations(node_types):
                     weights[n] = math.exp(c if c > 0 else 0.2 * c)
             mixed = sum(weight / sum(weights.values()) * (w_v @ states[n]) for n, weight in weights.items())
             expected[m, part] = torch.where(mixed > 0, mixed, mixed.exp() - 1)
-    torch.testing.assert_close(layer(states, types, adjacency), expected)
+    torch.testing.assert_close(layer(states[None], types[None], adjacency[None])[0], expected)

@@ -7,8 +7,10 @@ from transformers import AutoModel, AutoModelForQuestionAnswering, AutoTokenizer
 
 from modeling_quisg import DialogueQAPipeline, QuISGConfig, QuISGForQuestionAnswering
 from modeling_quisg.heads import IMPOSSIBLE, beam_search, span_loss
-from modeling_quisg.key_utterances import KeyUtteranceExtractor, list_units, select_key_turns
-from modeling_quisg.layout import Kind
+from modeling_quisg.key_utterances import KeyUtteranceExtractor, Units, select_key_turns
+from modeling_quisg.layer_maps import LayerMaps
+from modeling_quisg.layout import Kind, Questions
+from modeling_quisg.packing import Packing
 
 QUESTION = "What can Cy bring?"
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -60,17 +62,41 @@ def test_pruning_keeps_the_budget_the_question_and_the_names_of_those_who_speak(
 
 
 def test_units_slide_over_the_turns():
-    assert list_units(torch.tensor([-1, 4, 4, 5, 7, 8]), reach=2).tolist() == [[4, 5, 7], [5, 7, 8]]
-    assert list_units(torch.tensor([-1, 4, 5]), reach=2).tolist() == [[4, 5]]
+    turns = torch.tensor([[-1, 4, 4, 5, 7, 8], [-1, 4, 5, -1, -1, -1]])
+    units = Units(turns, Packing(torch.ones(2, 6, dtype=torch.bool)), reach=2)
+    assert units.listed(torch.zeros(2, 2)) == [[(0, [4, 5, 7]), (0, [5, 7, 8])], [(0, [4, 5])]]
 
 
 def test_the_extractor_max_pools_over_what_is_left_of_a_unit():
-    extractor = KeyUtteranceExtractor(5)
-    states, turns = torch.randn(7, 5), torch.tensor([-1, -1, 0, 0, 2, 3, 3])  # turns 1 and 4 were pruned
-    units = torch.tensor([[0, 1, 2], [1, 2, 3], [2, 3, 4]])
-    pooled = [torch.cat([states[torch.isin(turns, unit)].amax(0), states[1]]) for unit in units]
-    logits = extractor(states, turns, torch.arange(7) == 1, units)
-    torch.testing.assert_close(logits, extractor.classifier(torch.stack(pooled))[:, 0])
+    extractor, turns = KeyUtteranceExtractor(5), torch.tensor([[-1, -1, 0, 0, 1, 2, 3, 3, 4, 5, 6]])
+    kept = Packing(torch.isin(turns, torch.tensor([-1, 0, 2, 3])))
+    states, left, units = torch.randn(7, 5), kept.take(turns)[0], Units(turns, kept, reach=2)
+    pooled = [torch.cat([states[(first <= left) & (left < first + 3)].amax(0), states[1]]) for first in range(4)]
+    logits = extractor(states[None], torch.arange(7)[None] == 1, units)
+    assert units.real.tolist() == [[True, True, True, True, False]]
+    torch.testing.assert_close(logits[units.real], extractor.classifier(torch.stack(pooled))[:, 0])
+    assert units.holding(turns == 1).tolist() == [[True, True, False, False, False]]
+
+
+def test_attention_over_all_windows_at_once_equals_that_over_each_in_turn(tiny_model):
+    maps = LayerMaps(tiny_model().reader.base.encoder.layer[0])
+    packing = Packing(torch.tensor([[1, 1, 0, 1, 1], [0, 0, 0, 0, 0], [1, 0, 1, 0, 0]], dtype=torch.bool))
+    parts = torch.randn(3, 6, 4, 8).unbind()
+    torch.testing.assert_close(maps.attend_at_once(parts, packing), maps.attend_in_turn(parts, packing))
+
+
+@pytest.mark.parametrize("graph", ["attention", "transformer"])
+def test_the_loss_of_a_batch_is_the_mean_of_its_questions_alone(tiny_model, tokenizer, graph):
+    model = tiny_model(graph=graph, keep_tokens=30, key_threshold=0.0)
+    asks = [{"question": QUESTION, "dialogue": PICNIC}, {"question": "Who?", "dialogue": small_talk(120)}]
+    losses, golds = [], []
+    for ask in asks:
+        inputs = model.prepare_inputs(tokenizer, **ask)
+        output = model(**inputs)
+        golds.append(output.spans[:, 1:3].masked_fill(output.span_log_probs[:, 1:3, None].isinf(), -1))
+        losses.append(model(**inputs, gold_spans=golds[-1]).loss)
+    together = model(**model.prepare_inputs(tokenizer, asks), gold_spans=torch.cat(golds)).loss
+    torch.testing.assert_close(together, torch.stack(losses).mean())
 
 
 def test_key_turns_are_the_best_distinct_units_above_the_threshold():
@@ -88,14 +114,15 @@ def test_the_top_units_are_chosen_over_the_whole_dialogue(tiny_model, tokenizer)
 
 def test_each_start_in_the_beam_gets_its_own_best_ends():
     scores = torch.tensor([[9.0, 8, 0], [IMPOSSIBLE, 1, 2], [IMPOSSIBLE, IMPOSSIBLE, 5]])
-    spans, values = beam_search(scores, size=2)
-    assert (spans.tolist(), values.tolist()) == ([[0, 0], [0, 1], [2, 2]], [9, 8, 5])
+    (spans,), (values,) = beam_search(scores[None], size=2)
+    assert (spans[:3].tolist(), values.tolist()) == ([[0, 0], [0, 1], [2, 2]], [9, 8, 5, -math.inf])
 
 
 def test_the_span_loss_shares_one_softmax_and_sums_the_golds():
-    windows = [torch.tensor([[1.0, 2], [IMPOSSIBLE, 3]]).log().nan_to_num(IMPOSSIBLE), torch.tensor([[4.0]]).log()]
-    gold = [torch.tensor([[True, False], [False, True]]), torch.tensor([[False]])]
-    assert span_loss(windows, gold).item() == pytest.approx(-math.log(4 / 10))
+    scores = torch.tensor([[1.0, 2, 3], [4, 0, 0], [5, 6, 0]]).log().clamp(min=IMPOSSIBLE)
+    gold = torch.tensor([[1, 0, 1], [0, 0, 0], [0, 0, 0]], dtype=torch.bool)
+    losses = span_loss(scores, gold, Questions(torch.tensor([0, 0, 1])))
+    assert losses.tolist() == pytest.approx([-math.log(4 / 10), 0])
 
 
 @pytest.mark.parametrize("scaling", ["probabilities", "logits"])

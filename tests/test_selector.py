@@ -36,7 +36,8 @@ def test_the_loss_equals_brute_force_over_all_spans_of_all_windows(tiny_selector
     inputs = model.prepare_inputs(tokenizer, **ASK | {"document": PAGE + "\n" + PAGE})
     head, edges = model.span_head, inputs["span_edges"]
     scores, sides = {}, [{}, {}]
-    for row, states in enumerate(model.reader(inputs).states):
+    for row, padded in enumerate(model.reader(inputs).states):
+        states = padded[: inputs["attention_mask"][row].sum()]
         logits = head.qa_outputs(states) - head.qa_outputs(states[0])
         for i in range(len(states)):
             for j in range(i, min(i + 16, len(states))):
@@ -150,7 +151,8 @@ def test_own_pages_name_their_agent_by_the_grounding_and_are_never_scored_where_
 @pytest.mark.parametrize("own_phrases", [0, 1])
 def test_gold_tokens_spell_the_passage(doc2dial, tiny_selector, own_phrases):
     model, tokenizer = tiny_selector()
-    items = SelectorSet([(Source("x", own_phrases=own_phrases), doc2dial("train"))], model.preprocessor(tokenizer), 0)
+    sets = [(Source("x", own_phrases=own_phrases), doc2dial("train"))]
+    items = SelectorSet(sets, model.preprocessor(tokenizer), 0, model.device)
     (window,) = items[0]
     ((start, end),) = window["gold_spans"]
     assert tokenizer.decode(window["input_ids"][start : end + 1]) == " If it is old, you pay $5."

@@ -75,7 +75,7 @@ def _train(
         raise ValueError(f"{run.model_name_or_path} holds an ensemble, whose members are trained one at a time.")
     preprocessor = model.preprocessor(tokenizer)
     if "document" in model.forms:
-        items: Any = SelectorSet(train_sets, preprocessor, args.seed)
+        items: Any = SelectorSet(train_sets, preprocessor, args.seed, args.device)
     else:
         sound = [ExampleSet(s, with_sound_labels(examples, s, run.skip_bad_labels)) for s, examples in train_sets]
         items = QuestionSet(sound, preprocessor, args.seed, run.casual_share, run.context_share)

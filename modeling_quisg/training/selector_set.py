@@ -1,22 +1,49 @@
 """The selector's training items: a window that holds the gold passage, and some that do not."""
 
+import copy
 import random
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+import torch
 
 from ..document_features import DocumentPreprocessor
+from ..matcher import Matcher
 from .grounded_formats import GroundedExample, without_gold_section
 from .mixing import MixedSet, add_others, check_crops, crop
 from .sources import ExampleSet, Source
 
 
+class _KnownVectors:
+    """Embeds the `texts` once on a GPU, and any other on the CPU: a data loader's workers cannot use CUDA."""
+
+    def __init__(self, matcher: Matcher, texts: list[str], device: torch.device) -> None:
+        self._known = dict(zip(texts, copy.deepcopy(matcher).to(device)(texts), strict=True))
+        self._matcher = copy.deepcopy(matcher).to("cpu", torch.float32)
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        if new := [text for text in texts if text not in self._known]:
+            self._known.update(zip(new, self._matcher(new), strict=True))
+        return np.array([self._known[text] for text in texts])
+
+
+def _texts_to_embed(sets: Sequence[ExampleSet]) -> list[str]:
+    documents = {example.document for _, examples in sets for example in examples}
+    documents |= {replace(document, given_phrases=None) for document in documents}
+    texts = {document.text[start:end] for document in documents for start, end in document.sentences[0]}
+    return sorted(texts | {turn.text for _, examples in sets for example in examples for turn in example.history})
+
+
 class SelectorSet(MixedSet):
-    def __init__(self, sets: Sequence[ExampleSet], preprocessor: DocumentPreprocessor, seed: int) -> None:
+    def __init__(
+        self, sets: Sequence[ExampleSet], preprocessor: DocumentPreprocessor, seed: int, device: torch.device
+    ) -> None:
         super().__init__(sets, seed)
         check_crops(sets, preprocessor.config.overlap_for(None))
+        if isinstance(preprocessor.embed, Matcher) and device.type != "cpu":
+            preprocessor.embed = _KnownVectors(preprocessor.embed, _texts_to_embed(sets), device)
         self.preprocessor = preprocessor
         self._tokenise = lru_cache(maxsize=2048)(preprocessor.tokenise)
 

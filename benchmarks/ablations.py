@@ -7,9 +7,11 @@ A finished row is not run again, and one that was cut short goes on, so the comm
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,10 +27,15 @@ class Row(NamedTuple):
     script: str
     recipe: dict[str, Any]
     paper: str
+    needs: set[str]  # the rows whose models it uses
 
     @property
     def folder(self) -> Path:
         return Path(self.recipe["output_dir"])
+
+    @property
+    def done(self) -> bool:
+        return (self.folder / "metrics.json").exists()
 
 
 def rows_of(plan: dict[str, Any], output: Path) -> Iterator[Row]:
@@ -43,7 +50,9 @@ def rows_of(plan: dict[str, Any], output: Path) -> Iterator[Row]:
         for name, row in own["rows"].items():
             recipe = own["recipe"] | row.get("set", {}) | {"output_dir": f"@{name}"}
             recipe["model_options"] = own["recipe"].get("model_options", {}) | row.get("model_options", {})
-            yield Row(table, name, own["script"], {k: placed(x) for k, x in recipe.items()}, row.get("paper", ""))
+            needs = set(re.findall(r'"@(\w+)"', json.dumps(recipe))) - {name}
+            recipe = {key: placed(value) for key, value in recipe.items()}
+            yield Row(table, name, own["script"], recipe, row.get("paper", ""), needs)
 
 
 def run(row: Row, data_dir: str | None) -> None:
@@ -91,19 +100,30 @@ def main() -> None:
     parser.add_argument("--data-dir")
     parser.add_argument("--output-dir", type=Path, default=Path("runs/ablations"))
     parser.add_argument("--only", nargs="*", metavar="ROW", help="run only these; the tables show all that are done")
+    parser.add_argument("--jobs", type=int, default=1, help="rows to run at once; several can share a GPU")
     args = parser.parse_args()
     plan = json.loads(args.plan.read_bytes())
     rows = list(rows_of(plan, args.output_dir))
     if unknown := set(args.only or ()) - {row.name for row in rows}:
         parser.error(f"the plan has no row {sorted(unknown)}")
-    for row in (row for row in rows if (row.folder / "metrics.json").exists()):
+    for row in (row for row in rows if row.done):
         if json.loads((row.folder / "recipe.json").read_bytes()) != row.recipe:
             parser.error(f"{row.folder} was run with other settings. Remove it, or pass a new --output-dir")
-    for row in rows:
-        if not (row.folder / "metrics.json").exists() and (args.only is None or row.name in args.only):
+    left = [row for row in rows if not row.done and (args.only is None or row.name in args.only)]
+    with ThreadPoolExecutor(args.jobs) as pool:
+        started: dict[str, Future[None]] = {}
+
+        def after_its_parts(row: Row) -> None:
+            for name in row.needs & started.keys():
+                started[name].result()
             run(row, args.data_dir)
+
+        for row in left:
+            started[row.name] = pool.submit(after_its_parts, row)
+    for job in started.values():
+        job.result()
     for table, own in plan.items():
-        done = [row for row in rows if row.table == table and (row.folder / "metrics.json").exists()]
+        done = [row for row in rows if row.table == table and row.done]
         for source in own["recipe"]["eval_data"] if done else ():
             print_table(done, Source.parse(source), args.data_dir)
 

@@ -60,7 +60,7 @@ class Preprocessor(WindowMaker):
         labels = list(roster.numbers)
         names: dict[str | None, np.ndarray] = {None: np.zeros(0, np.int32)}
         for label, tokens in zip(labels, self.encoder.encode(labels), strict=True):
-            names[label] = np.append(tokens.ids[:MAX_NAME_TOKENS], self.encoder.colon)
+            names[label] = np.concatenate([tokens.ids[:MAX_NAME_TOKENS], self.encoder.colon], axis=None)
         return TokenisedDialogue(self.encoder.encode([turn.text for turn in turns]), turns, names, roster)
 
     def query(self, question: str, dialogue: TokenisedDialogue) -> Query:

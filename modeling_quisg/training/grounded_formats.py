@@ -112,6 +112,17 @@ def with_neighbours(example: GroundedExample, rng: random.Random) -> GroundedExa
     return replace(example, span=(starts[: before + 1][-1], ends[: after + 1][-1]))
 
 
+def as_excerpt(example: GroundedExample, rng: random.Random) -> GroundedExample:
+    """Only the gold span's sentences, or any one if there is no span, and at times a sentence before or after."""
+    sentences = example.document.sentences[0]
+    a, b = example.span or rng.choice(sentences)
+    held = [number for number, (start, end) in enumerate(sentences) if start < b and a < end]
+    kept = sentences[max(held[0] - rng.choice((0, 0, 1)), 0) : held[-1] + rng.choice((0, 0, 1)) + 1]
+    start, end = min(a, kept[0][0]), max(b, kept[-1][1])
+    document = Document(example.document.text[start:end], example.document.title)
+    return replace(example, document=document, span=example.span and (a - start, b - start))
+
+
 def without_gold_section(example: GroundedExample) -> GroundedExample:
     """The same request put to the page without the section that answers it, where that makes a fair case."""
     document, request = example.document, example.history[-1]

@@ -35,8 +35,12 @@ class QuestionSet(MixedSet):
         self._tokenised: dict[int, TokenisedDialogue] = {}
 
     def draw(self, source: Source, example: Example, rng: random.Random) -> list[dict[str, np.ndarray]]:
+        whole = example
+        if rng.random() < source.excerpts:
+            example = as_excerpt(example, rng)
         if rng.random() < self.context_share:
             example = as_context(example)
+        if example is not whole:
             dialogue = self.preprocessor.tokenise(example.turns)
         else:
             if id(example.turns) not in self._tokenised:
@@ -71,6 +75,14 @@ class QuestionSet(MixedSet):
                 shift = begin + name - next(piece.start for piece in window if piece.turn == turn)
                 spans.add((first + shift, last + shift))
         return {**features, "gold_spans": np.array(sorted(spans) or [(-1, -1)], np.int64)}
+
+
+def as_excerpt(example: Example, rng: random.Random) -> Example:
+    """Only an answer's turn, or any turn if there is none, with up to two more on each side."""
+    middle = rng.choice(example.answers).turn if example.answers else rng.randrange(len(example.turns))
+    start, end = max(middle - rng.randint(0, 2), 0), middle + rng.randint(0, 2) + 1
+    answers = [own._replace(turn=own.turn - start) for own in example.answers or () if start <= own.turn < end]
+    return replace(example, turns=example.turns[start:end], answers=answers)
 
 
 def as_context(example: Example) -> Example:

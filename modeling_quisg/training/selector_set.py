@@ -11,7 +11,7 @@ import torch
 
 from ..document_features import DocumentPreprocessor
 from ..matcher import Matcher
-from .grounded_formats import GroundedExample, without_gold_section
+from .grounded_formats import GroundedExample, as_excerpt, without_gold_section
 from .mixing import MixedSet, add_others, check_crops, crop
 from .sources import ExampleSet, Source
 
@@ -52,6 +52,8 @@ class SelectorSet(MixedSet):
             example = replace(example, document=replace(example.document, given_phrases=None))
         if rng.random() < source.uncovered:
             example = without_gold_section(example)
+        if rng.random() < source.excerpts:
+            example = as_excerpt(example, rng)
         tokenised = self._tokenise(example.document)
         query = self.preprocessor.query(example.history, tokenised)
         windows = crop(lambda size: self.preprocessor.windows(query, size), source, rng)

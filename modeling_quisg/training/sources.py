@@ -35,6 +35,7 @@ class Source:
     repeat: float = 1.0
     crop_tokens: tuple[int, int] | None = None
     other_windows: float = 1.0
+    excerpts: float = 0.0
     # For documents
     set_aside: float | None = None
     domains: list[str] | None = None
@@ -44,7 +45,7 @@ class Source:
     widened: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("set_aside", "own_phrases", "uncovered", "widened"):
+        for name in ("excerpts", "set_aside", "own_phrases", "uncovered", "widened"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise ValueError(f"`{name}` must be a share from 0 to 1")
         if self.repeat < 0 or self.other_windows < 0 or (self.limit is not None and self.limit < 1):

@@ -59,7 +59,7 @@ class WindowEncoder(nn.Module):
         self._packed: list[LayerMaps] = []
 
     def use_int8(self, wanted: bool) -> None:
-        """It is heeded on a CPU with VNNI, where no gradient is asked for."""
+        """It is heeded on an x86 CPU with AVX2, where no gradient is asked for."""
         self._in_int8, self._packed = wanted, []
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The steps of a layer: as they are, or in 8-bit arithmetic for x86 CPUs with VNNI.
+"""The steps of a layer: as they are, or in 8-bit arithmetic for x86 CPUs.
 
 Each token has a scale of its own, so what else is in the batch cannot change a result.
 """
@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from .packing import Packing
+from .precision import largest_int8_weight
 
 _ROW_STEP = 16  # oneDNN compiles a kernel for each number of rows, so rows are padded to fewer numbers
 _BLOCK_ROWS = 256  # so that what one step writes is still in the cache for the next
@@ -127,7 +128,7 @@ class Int8Linear:
             self._shrink = (sizes.median() / sizes).clamp(max=1).sqrt()
             weight /= self._shrink
         self._offset = torch.full(weight.shape[1:], _ROUNDING + coding.zero, dtype=torch.float32)
-        self._scales = weight.abs().amax(1).clamp(min=_TINY) / 127
+        self._scales = weight.abs().amax(1).clamp(min=_TINY) / largest_int8_weight()
         self._weight = torch.ops.onednn.qlinear_prepack(weight.div_(self._scales[:, None]).round_().char(), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 

@@ -12,15 +12,15 @@ from modeling_quisg.training.int8_base import use_int8_base
 from modeling_quisg.training.lora import add_lora
 
 CPU = torch.device("cpu")
-needs_vnni = pytest.mark.skipif(not int8_fits(CPU), reason="this CPU has no VNNI")
+needs_avx2 = pytest.mark.skipif(not int8_fits(CPU), reason="this CPU has no AVX2")
 
 
 @pytest.mark.parametrize(
     ("features", "dtype", "int8"),
     [
-        (["avx512_bf16", "avx512_vnni"], torch.bfloat16, True),
-        (["avx_vnni"], torch.float32, True),
-        (["avx2"], torch.float32, False),
+        (["avx2", "avx512_bf16", "avx512_vnni"], torch.bfloat16, True),
+        (["avx2"], torch.float32, True),
+        (["avx"], torch.float32, False),
         (["neon", "bf16", "dot", "i8mm"], torch.float32, False),
     ],
 )
@@ -43,7 +43,7 @@ def in_int8(tiny_model):
     return model
 
 
-@needs_vnni
+@needs_avx2
 def test_int8_is_near_full_precision_whatever_else_is_in_the_batch(in_int8, tokenizer):
     alone, beside = logits(in_int8, tokenizer, PICNIC), logits(in_int8, tokenizer, PICNIC, small_talk(30))
     exact = logits(in_int8.set_base_dtype(torch.float32), tokenizer, PICNIC)
@@ -51,7 +51,7 @@ def test_int8_is_near_full_precision_whatever_else_is_in_the_batch(in_int8, toke
     assert 0 < (alone - exact).abs().mean() < 0.05 * exact.std()
 
 
-@needs_vnni
+@needs_avx2
 def test_int8_follows_the_weights_through_copying_and_training(in_int8, tokenizer):
     before = logits(in_int8, tokenizer, PICNIC)
     assert torch.equal(logits(copy.deepcopy(in_int8), tokenizer, PICNIC), before)
@@ -64,7 +64,7 @@ def test_int8_follows_the_weights_through_copying_and_training(in_int8, tokenize
     assert torch.equal(logits(in_int8, tokenizer, PICNIC), before)
 
 
-@needs_vnni
+@needs_avx2
 @pytest.mark.parametrize("dtype", [torch.float32, fitting_dtype(CPU)])
 def test_tokens_of_any_size_keep_their_resolution(dtype):
     torch.manual_seed(0)
@@ -75,7 +75,7 @@ def test_tokens_of_any_size_keep_their_resolution(dtype):
     assert ((found - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.05
 
 
-@needs_vnni
+@needs_avx2
 @pytest.mark.parametrize("coding", [layer_maps.EITHER_SIGN, layer_maps.AFTER_GELU])
 def test_no_value_wraps_round_its_byte_or_is_off_by_more_than_half_a_step(coding):
     torch.manual_seed(0)
@@ -87,7 +87,14 @@ def test_no_value_wraps_round_its_byte_or_is_off_by_more_than_half_a_step(coding
     assert ((found - states).abs() / steps).max() < 0.51
 
 
-@needs_vnni
+@needs_avx2
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_products_do_not_overflow(sign):
+    found = layer_maps.Int8Linear(torch.full((8, 64), float(sign)))(torch.ones(3, 64))
+    torch.testing.assert_close(found, torch.full((3, 8), 64.0 * sign))
+
+
+@needs_avx2
 @pytest.mark.parametrize("shift", [0, 90, 300, -90, -300])
 def test_attention_is_a_softmax_however_large_its_scores(in_int8, shift):
     torch.manual_seed(0)
@@ -97,7 +104,7 @@ def test_attention_is_a_softmax_however_large_its_scores(in_int8, shift):
     assert torch.allclose(found, (query @ key.mT * math.log(2)).softmax(-1) @ value, atol=1e-3)
 
 
-@needs_vnni
+@needs_avx2
 @pytest.mark.parametrize(("bf16", "autocast"), [(False, False), (False, True), (True, True)])
 def test_training_over_an_int8_base_has_nearly_the_same_gradients(tiny_model, tokenizer, bf16, autocast):
     model = tiny_model(prune_after_layer=None, graph="none")
@@ -120,5 +127,5 @@ def test_training_over_an_int8_base_has_nearly_the_same_gradients(tiny_model, to
 
 def test_an_int8_base_is_refused_where_it_cannot_run(tiny_model):
     for kind, device in (("distilbert", CPU), ("roberta", torch.device("cuda"))):
-        with pytest.raises(ValueError, match="VNNI"):
+        with pytest.raises(ValueError, match="AVX2"):
             use_int8_base(tiny_model(kind), device)

@@ -53,7 +53,7 @@ class SpanArguments(RunArguments):
     model_name_or_path: str = _flag("deepset/roberta-base-squad2", 'Any encoder, a saved model, or "default".')
     task: str = field(default="qa", metadata={"help": "QuISG, or the span selector.", "choices": ["qa", "selector"]})
     ensemble_of: list[str] = _several("Saved selectors to average, weighted by their F1 on the first --eval_data.")
-    int8_base: bool = _flag(False, "With LoRA on a CPU with VNNI: multiply by the frozen weights in 8 bits.")
+    int8_base: bool = _flag(False, "With LoRA on an x86 CPU: multiply by the frozen weights in 8 bits.")
     do_calibrate: bool = _flag(False, "Fit `score` on --eval_data, after any training.")
     skip_bad_labels: bool = _flag(False, "Train on after naming the labels that do not match their text.")
     casual_share: float = _flag(0.0, "The share of training questions put in lower case without a question mark.")

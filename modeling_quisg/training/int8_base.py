@@ -44,7 +44,7 @@ def use_int8_base(model: nn.Module, device: torch.device) -> None:
     """Switch the frozen maps of each encoder in a model that has LoRA added, to be trained on `device`."""
     for encoder in (module for module in model.modules() if isinstance(module, WindowEncoder)):
         if not (encoder.stepwise and int8_fits(device)):
-            raise ValueError("--int8_base needs an x86 CPU with VNNI (--use_cpu), and an encoder with BERT's block.")
+            raise ValueError("--int8_base needs an x86 CPU with AVX2 (--use_cpu), and an encoder with BERT's block.")
         for name, module in encoder.base.encoder.named_modules():
             if isinstance(module, LoraLayer):
                 module.forward = partial(_forward, _FrozenMap(module.base_layer), module)

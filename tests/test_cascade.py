@@ -233,3 +233,16 @@ def test_a_cascade_keeps_its_generation_settings_and_takes_a_dtype(tiny_cascade,
     assert half.config.generation == cascade.config.generation
     assert half.generator.dtype == half.selector.members[1].reader.base.dtype == torch.bfloat16
     assert half(**half.prepare_inputs(tokenizer, **ASK), **FORCED).results[0][0]["answer"]
+
+
+def test_loader_workers_train_on_the_same_items_as_the_main_process(bases, tmp_path):
+    steps = {"do_train": True, "train_data": write_pages(tmp_path / "pages.json"), "max_steps": 1}
+    base = {"model_name_or_path": bases("roberta"), "base_options": '{"hidden_dropout_prob": 0}'}
+    mixing = {"model_name_or_path": bases("bart"), "model_options": '{"marginalise_over": 3}'}
+    losses = []
+    for workers in (0, 1):
+        own, folder = steps | {"dataloader_num_workers": workers}, tmp_path / str(workers)
+        selector = run_qa.main(flags(**own, **base, task="selector", output_dir=folder / "selector"))
+        reply = run_generation.main(flags(**own, **mixing, selector=folder / "selector", output_dir=folder / "reply"))
+        losses.append([selector["train_loss"], reply["train_loss"]])
+    assert losses[0] == pytest.approx(losses[1])

@@ -4,10 +4,14 @@ import json
 
 import datasets
 import pytest
-from tiny import PICNIC, QUESTIONS, write_questions
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import PAGE, PICNIC, QUESTIONS, write_questions
 
-from modeling_quisg.dialogue import Turn
-from modeling_quisg.training.examples import Answer
+from modeling_quisg.dialogue import Turn, as_turns
+from modeling_quisg.document import Document
+from modeling_quisg.training import grounded_formats, question_set
+from modeling_quisg.training.examples import Answer, Example
 from modeling_quisg.training.files import PUBLIC
 from modeling_quisg.training.sources import Source, load_examples, with_sound_labels
 
@@ -142,3 +146,20 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, content, message):
 def test_an_option_that_cannot_apply_is_refused(tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         load(write_questions(tmp_path / "q.json"), **options)
+
+
+@given(st.randoms(use_true_random=False), st.integers(0, len(PICNIC) - 1))
+def test_an_excerpt_of_a_dialogue_keeps_its_answer_in_place(rng, turn):
+    turns = as_turns(PICNIC)
+    excerpt = question_set.as_excerpt(Example("q", "What?", turns, [Answer(turns[turn].text, turn, 0)]), rng)
+    (answer,) = excerpt.answers
+    assert excerpt.turns[answer.turn] == turns[turn]
+    assert answer.turn <= 2 and len(excerpt.turns) - answer.turn <= 3
+
+
+@given(st.randoms(use_true_random=False), st.sampled_from(Document(PAGE).phrases))
+def test_an_excerpt_of_a_document_keeps_its_passage_in_place(rng, span):
+    example = grounded_formats.GroundedExample("t", [], Document(PAGE), span, "")
+    excerpt = grounded_formats.as_excerpt(example, rng)
+    assert excerpt.golds == example.golds
+    assert len(excerpt.document.sentences[0]) <= 3

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +24,7 @@ class GroundedExample:
     span: Span | None
     reply: str | None
     labelled: bool = True
+    predicted: Sequence[tuple[Span, float]] = ()  # a selector's best spans, for a generator that marginalises
 
     @property
     def follow_up(self) -> bool:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,8 +16,6 @@ from .mixing import MixedSet
 from .sources import ExampleSet, Source
 from .trainer import Predictions, SetTrainer
 
-Spans = Sequence[tuple[tuple[int, int], float]]
-
 
 def with_gold_span(example: GroundedExample) -> Grounded:
     if example.span is None:
@@ -25,34 +24,30 @@ def with_gold_span(example: GroundedExample) -> Grounded:
 
 
 class ReplySet(MixedSet):
-    """Items are (turn, reply). A turn rests on its gold span, or on its entry in `predicted` (by `id()`)."""
-
-    def __init__(self, sets: Sequence[ExampleSet], predicted: dict[int, Spans], seed: int) -> None:
-        super().__init__(sets, seed)
-        self.predicted = predicted
+    """Items are (turn, reply). A turn rests on its gold span, or on its `predicted` ones if it has such."""
 
     def draw(self, source: Source, example: GroundedExample, rng: random.Random) -> tuple[Grounded, str | None]:
         turn = with_gold_span(with_neighbours(example, rng) if rng.random() < source.widened else example)
-        return turn._replace(spans=self.predicted.get(id(example), turn.spans)), example.reply
+        return turn._replace(spans=example.predicted or turn.spans), example.reply
+
+
+def _collate(prompter: Prompter, items: Sequence[tuple[Grounded, str]]) -> dict[str, torch.Tensor]:
+    turns, replies = zip(*items, strict=True)
+    return prompter.collate(turns) | {"labels": prompter.labels(replies)}
 
 
 class ReplyTrainer(SetTrainer):
     """`model` is the cascade's generator, with or without LoRA; the selector stays as it is."""
 
     def __init__(self, cascade: CascadeForResponseGeneration, gold_spans: bool, **kwargs: Any) -> None:
-        super().__init__(data_collator=self._collate, **kwargs)
+        prompter = Prompter(kwargs["processing_class"], cascade.config)
+        super().__init__(data_collator=partial(_collate, prompter), **kwargs)
         self.cascade, self.gold_spans = cascade.to(self.args.device), gold_spans
-        self.prompter = Prompter(self.processing_class, cascade.config)
         self.model_accepts_loss_kwargs = False  # the loss is a mean, to be divided by the accumulation steps
 
-    def _collate(self, items: Sequence[tuple[Grounded, str]]) -> dict[str, torch.Tensor]:
-        turns, replies = zip(*items, strict=True)
-        labels = self.prompter.labels(replies)
-        shifted = self.cascade.generator.prepare_decoder_input_ids_from_labels(labels)
-        return self.prompter.collate(turns) | {"labels": labels, "decoder_input_ids": shifted}
-
     def compute_loss(self, model: Any, inputs: dict[str, torch.Tensor], *args: Any, **kwargs: Any) -> torch.Tensor:
-        return mixture_loss(model, **inputs)
+        shifted = self.cascade.generator.prepare_decoder_input_ids_from_labels(inputs["labels"])
+        return mixture_loss(model, **inputs, decoder_input_ids=shifted)
 
     def results_and_metrics(self, examples: ExampleSet) -> Predictions:
         share, size = self.own_share(examples.examples), self.args.per_device_eval_batch_size

@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from transformers import PreTrainedTokenizerBase, TrainingArguments
@@ -13,7 +14,7 @@ from .arguments import GenerationArguments, parse_arguments
 from .exporting import export_part
 from .lora import add_lora
 from .models import load_cascade
-from .reply_trainer import ReplySet, ReplyTrainer, Spans
+from .reply_trainer import ReplySet, ReplyTrainer
 from .resuming import checkpoint_to_resume
 from .runs import finish, for_inference, load_steps, report, save, start, train
 from .sources import ExampleSet
@@ -50,7 +51,7 @@ def _train(
     """Train and save the generator. A turn that its document does not cover has nothing to be written from."""
     train_sets = [ExampleSet(source, [example for example in own if example.span]) for source, own in train_sets]
     resume = checkpoint_to_resume(args, run)
-    items = ReplySet(train_sets, _predicted_spans(cascade, tokenizer, train_sets, run, args), args.seed)
+    items = ReplySet(_with_predicted_spans(cascade, tokenizer, train_sets, run, args), args.seed)
     trainee = add_lora(cascade.generator, (), run, args) if run.lora_rank else cascade.generator
     trainer = ReplyTrainer(
         cascade,
@@ -71,24 +72,25 @@ def _train(
     return cascade, metrics
 
 
-def _predicted_spans(
+def _with_predicted_spans(
     cascade: Any,
     tokenizer: PreTrainedTokenizerBase,
     sets: Sequence[ExampleSet],
     run: GenerationArguments,
     args: TrainingArguments,
-) -> dict[int, Spans]:
+) -> Sequence[ExampleSet]:
     """To marginalise, training needs the frozen selector's best spans for each turn."""
     count = cascade.config.marginalise_over
     if count == 1:
-        return {}
+        return sets
     selector = for_inference(copy.deepcopy(cascade.selector), run, args)  # the cascade's own is saved unrounded
     trainer = SpanTrainer(model=selector, args=args, processing_class=tokenizer)
-    return {
-        id(example): likeliest_spans(reading.candidates[:count])
-        for own in sets
-        for example, reading in zip(own.examples, trainer.read(own), strict=True)
-    }
+    marked = []
+    for own in sets:
+        spans = (likeliest_spans(reading.candidates[:count]) for reading in trainer.read(own))
+        examples = [replace(example, predicted=best) for example, best in zip(own.examples, spans, strict=True)]
+        marked.append(ExampleSet(own.source, examples))
+    return marked
 
 
 if __name__ == "__main__":

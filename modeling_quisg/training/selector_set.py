@@ -2,14 +2,15 @@
 
 import copy
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 
-from ..document_features import DocumentPreprocessor
+from ..document import Document
+from ..document_features import DocumentPreprocessor, TokenisedDocument
 from ..matcher import Matcher
 from .grounded_formats import GroundedExample, as_excerpt, without_gold_section
 from .mixing import MixedSet, add_others, check_crops, crop
@@ -45,7 +46,11 @@ class SelectorSet(MixedSet):
         if isinstance(preprocessor.embed, Matcher) and device.type != "cpu":
             preprocessor.embed = _KnownVectors(preprocessor.embed, _texts_to_embed(sets), device)
         self.preprocessor = preprocessor
-        self._tokenise = lru_cache(maxsize=2048)(preprocessor.tokenise)
+
+    @cached_property
+    def _tokenise(self) -> Callable[[Document], TokenisedDocument]:
+        """Made at the first draw, because such a cache cannot be sent to a loader's workers."""
+        return lru_cache(maxsize=2048)(self.preprocessor.tokenise)
 
     def draw(self, source: Source, example: GroundedExample, rng: random.Random) -> list[dict[str, np.ndarray]]:
         if rng.random() < source.own_phrases:

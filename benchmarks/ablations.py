@@ -7,11 +7,10 @@ A finished row is not run again, and one that was cut short goes on, so the comm
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,18 +40,21 @@ class Row(NamedTuple):
 def rows_of(plan: dict[str, Any], output: Path) -> Iterator[Row]:
     """A row's `set` overrides its table's recipe. "@name" stands for the folder of an earlier row."""
 
-    def placed(value: Any) -> Any:
+    def placed(value: Any, named: set[str]) -> Any:
         if isinstance(value, list):
-            return [placed(item) for item in value]
-        return str(output / value[1:]) if isinstance(value, str) and value.startswith("@") else value
+            return [placed(item, named) for item in value]
+        if not (isinstance(value, str) and value.startswith("@")):
+            return value
+        named.add(value[1:])
+        return str(output / value[1:])
 
     for table, own in plan.items():
         for name, row in own["rows"].items():
             recipe = own["recipe"] | row.get("set", {}) | {"output_dir": f"@{name}"}
             recipe["model_options"] = own["recipe"].get("model_options", {}) | row.get("model_options", {})
-            needs = set(re.findall(r'"@(\w+)"', json.dumps(recipe))) - {name}
-            recipe = {key: placed(value) for key, value in recipe.items()}
-            yield Row(table, name, own["script"], recipe, row.get("paper", ""), needs)
+            named: set[str] = set()
+            recipe = {key: placed(value, named) for key, value in recipe.items()}
+            yield Row(table, name, own["script"], recipe, row.get("paper", ""), named - {name})
 
 
 def run(row: Row, data_dir: str | None) -> None:
@@ -62,6 +64,22 @@ def run(row: Row, data_dir: str | None) -> None:
     (recipe := row.folder / "recipe.json").write_text(json.dumps(row.recipe, indent=1))
     command = [sys.executable, "-m", f"modeling_quisg.training.{row.script}", str(recipe)]
     subprocess.run([*command, "--data_dir", data_dir] if data_dir else command, check=True, stdout=sys.stderr)
+
+
+def run_all(rows: list[Row], jobs: int, data_dir: str | None) -> None:
+    """Up to `jobs` at a time, each after those that it needs. None starts after a failure or Ctrl-C."""
+    waiting, running = [*rows], dict[Future[None], Row]()
+    with ThreadPoolExecutor(jobs) as pool:
+        while waiting or running:
+            unfinished = {row.name for row in (*waiting, *running.values())}
+            for row in [row for row in waiting if not row.needs & unfinished][: jobs - len(running)]:
+                waiting.remove(row)
+                running[pool.submit(run, row, data_dir)] = row
+            if not running:
+                raise ValueError(f"These rows need each other: {sorted(unfinished)}.")
+            for job in wait(running, return_when=FIRST_COMPLETED).done:
+                del running[job]
+                job.result()
 
 
 def columns(row: Row, source: Source, examples: list[Any]) -> dict[str, Scores]:
@@ -110,18 +128,7 @@ def main() -> None:
         if json.loads((row.folder / "recipe.json").read_bytes()) != row.recipe:
             parser.error(f"{row.folder} was run with other settings. Remove it, or pass a new --output-dir")
     left = [row for row in rows if not row.done and (args.only is None or row.name in args.only)]
-    with ThreadPoolExecutor(args.jobs) as pool:
-        started: dict[str, Future[None]] = {}
-
-        def after_its_parts(row: Row) -> None:
-            for name in row.needs & started.keys():
-                started[name].result()
-            run(row, args.data_dir)
-
-        for row in left:
-            started[row.name] = pool.submit(after_its_parts, row)
-    for job in started.values():
-        job.result()
+    run_all(left, args.jobs, args.data_dir)
     for table, own in plan.items():
         done = [row for row in rows if row.table == table and row.done]
         for source in own["recipe"]["eval_data"] if done else ():

@@ -172,8 +172,8 @@ class ExtractiveModel(CheckpointModel):
         found["answer_logits"] = kept.by_window(answer, IMPOSSIBLE)
         found["no_answer_logits"] = kept.by_window(no_answer, -IMPOSSIBLE)
         if gold is None:
-            if key_mask is not None:
-                scores = span_scores(self._scale(logits, kept.take(key_mask)), pairs, valid)
+            if key_mask is not None and (scaled := self._scale(logits, kept.take(key_mask))) is not logits:
+                scores = span_scores(scaled, pairs, valid)
             return SpanOutput(**found, **self._search(scores, kept, questions))
         self.config.trained |= self.training
         which = self._span_loss(logits, scores, gold, questions)

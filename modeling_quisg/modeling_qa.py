@@ -93,7 +93,8 @@ class QuISGForQuestionAnswering(ExtractiveModel):
 
     def _scale(self, logits: torch.Tensor, in_key: torch.Tensor) -> torch.Tensor:
         """Weaken starts and ends outside the key utterances by the factor f."""
-        factor = self.config.scaling_factor
+        if (factor := self.config.scaling_factor) == 1:
+            return logits
         scaled = logits * factor if self.config.scaling == "logits" else logits + math.log(factor)
         in_key = in_key.clone()
         in_key[:, 0] = True  # position 0 is the window's yardstick

@@ -16,6 +16,8 @@ class Packing:
         counts = alive.sum(1)
         self.rows = counts.nonzero()[:, 0]
         self.lengths: list[int] = counts[self.rows].tolist()
+        if not self.lengths:
+            raise ValueError("There is nothing to read: the attention mask is 0 everywhere.")
         self.real = torch.arange(max(self.lengths), device=alive.device) < counts[self.rows, None]
         self._slots = self.real.flatten().nonzero()[:, 0]
         self._shape, self._places = alive.shape, alive.flatten().nonzero()[:, 0]

@@ -45,7 +45,7 @@ class Pruner(nn.Sequential):
         rank = torch.maximum(from_left, from_right).masked_fill(~eligible, -torch.inf)
         tokens = config.keep_tokens_in_training if self.training else config.keep_tokens
         counts = questions.sum(eligible.sum(1))
-        budgets = (counts * config.keep_share).long().clamp(min=max(tokens, 1)).minimum(counts)
+        budgets = (counts * config.keep_share).clamp(min=max(tokens, 1)).minimum(counts).long()
         ranks = pad_sequence([own.flatten() for own in rank.split(questions.sizes)], True, -torch.inf)
         least = ranks.sort(descending=True).values.gather(1, budgets[:, None] - 1)
         return rank >= least[questions.of_window]

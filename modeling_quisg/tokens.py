@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import regex
@@ -98,6 +99,10 @@ class TextEncoder:
         self.separator: int = pair.ids[second[-1] + 1]
         self.second_type: int = pair.type_ids[second[0]]
         self.colon: int = self._backend.encode(":", add_special_tokens=False).ids[-1]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._backend.encode_special_tokens = True  # a copy, such as a loader's worker gets, has lost it
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
         """Tokenise each text as it would be in mid-sentence, after a space."""

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import sacrebleu
 import torch
-from ablations import main, rows_of
+from ablations import main, rows_of, run_all
 from intervals import bleu_scores, span_scores
 from test_checkpoints import QUISG
 from tiny import PICNIC, write_pages, write_questions
@@ -61,6 +61,21 @@ def test_each_quisg_row_can_take_its_first_step(bases, tokenizer, name):
     with torch.enable_grad():
         model(**inputs, gold_spans=word.expand(1, 1, 2)).loss.backward()
     assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_rows_wait_for_those_they_name_and_none_starts_after_a_failure(tmp_path, monkeypatch):
+    own = {"late": {"set": {"selector": "@r-1"}}, "r-1": {}, "last": {"set": {"ensemble_of": ["@late"]}}}
+    rows, started = list(rows_of({"table": {"script": "", "recipe": {}, "rows": own}}, tmp_path)), []
+
+    def run(row, _):
+        started.append(row.name)
+        if row.name == "late":
+            raise OSError
+
+    monkeypatch.setattr("ablations.run", run)
+    with pytest.raises(OSError):
+        run_all(rows, 3, None)
+    assert started == ["r-1", "late"]
 
 
 def test_a_plan_runs_once_and_prints_what_the_scripts_measured(bases, tmp_path, monkeypatch, capsys):

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,3 +54,8 @@ def test_special_token_text_is_plain_text(encoder):
 
 def test_half_a_surrogate_pair_is_read():
     assert "room" in spans(ENCODERS[0], "\ud83d room")
+
+
+def test_a_worker_s_copy_reads_special_token_text_as_text_too():
+    own, copied = (x.encode(["a </s> <pad>"])[0] for x in (ENCODERS[0], pickle.loads(pickle.dumps(ENCODERS[0]))))
+    assert copied.ids.tolist() == own.ids.tolist()

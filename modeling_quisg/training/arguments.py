@@ -97,6 +97,8 @@ def parse_arguments(kind: type[RunArguments], argv: Sequence[str]) -> tuple[Any,
         parser.error("--ensemble_of needs --do_eval, and takes members that are already trained")
     if getattr(run, "do_calibrate", False) and not training.do_eval:
         parser.error("--do_calibrate needs --do_eval")
+    if training.dataloader_persistent_workers:
+        parser.error("--dataloader_persistent_workers would give every epoch the same windows. Leave it out")
     if training.push_to_hub:
         if not (training.do_train or getattr(run, "do_calibrate", False) or getattr(run, "ensemble_of", None)):
             parser.error("--push_to_hub needs a run that makes a model. For a saved one, use `dialogue-qa publish`")

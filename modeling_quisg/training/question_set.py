@@ -79,7 +79,8 @@ class QuestionSet(MixedSet):
 
 def as_excerpt(example: Example, rng: random.Random) -> Example:
     """Only an answer's turn, or any turn if there is none, with up to two more on each side."""
-    middle = rng.choice(example.answers).turn if example.answers else rng.randrange(len(example.turns))
+    spoken = [number for number, turn in enumerate(example.turns) if turn.text.strip()]
+    middle = rng.choice([own.turn for own in example.answers or ()] or spoken or [0])
     start, end = max(middle - rng.randint(0, 2), 0), middle + rng.randint(0, 2) + 1
     answers = [own._replace(turn=own.turn - start) for own in example.answers or () if start <= own.turn < end]
     return replace(example, turns=example.turns[start:end], answers=answers)

@@ -27,10 +27,10 @@ class Scores(NamedTuple):
     counts: np.ndarray
     score: Callable[[np.ndarray], float]
 
-    def where(self, wanted: Sequence[bool]) -> "Scores":
+    def where(self, wanted: Sequence[bool]) -> Scores:
         return self._replace(counts=self.counts * np.array(wanted)[:, None])
 
-    def interval(self, against: "Scores | None" = None) -> Interval:
+    def interval(self, against: Scores | None = None) -> Interval:
         """Of the score, or of its difference from another on the same examples."""
         scores = self._resampled() - (against._resampled() if against else 0)
         return Interval(scores[0], *np.nanpercentile(scores[1:], [2.5, 97.5]))

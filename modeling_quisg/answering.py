@@ -19,7 +19,7 @@ class ReadOptions(NamedTuple):
     read_all: bool = False
 
     @classmethod
-    def split(cls, options: dict[str, Any]) -> tuple["ReadOptions", dict[str, Any]]:
+    def split(cls, options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
         own = cls(**{name: value for name, value in options.items() if name in cls._fields})
         return own, {name: value for name, value in options.items() if name not in cls._fields}
 

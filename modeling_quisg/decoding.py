@@ -27,10 +27,10 @@ class Candidate(NamedTuple):
     end: int | None
     probability: float
     support: float = 0.0
-    copies: tuple["Candidate", ...] = ()  # if several were merged into it: those, each with its share as `probability`
-    core: "Candidate | None" = None  # of a passage: the part of it that a reply is written from
+    copies: tuple[Candidate, ...] = ()  # if several were merged into it: those, each with its share as `probability`
+    core: Candidate | None = None  # of a passage: the part of it that a reply is written from
 
-    def at_each_place(self) -> list["Candidate"]:
+    def at_each_place(self) -> list[Candidate]:
         """What was merged into it, so that a text which stands in two places can be told apart by its surroundings."""
         return [copy._replace(probability=copy.probability * self.probability) for copy in self.copies] or [self]
 

@@ -44,7 +44,7 @@ def test_every_row_of_the_plan_is_a_valid_run_of_its_own(tmp_path):
     rows = list(rows_of(PLAN, tmp_path))
     assert len({json.dumps(row.recipe | {"output_dir": ""}) for row in rows}) == len({row.name for row in rows})
     for row in rows:
-        (tmp_path / "recipe.json").write_text(json.dumps(row.recipe | {"use_cpu": True}))
+        (tmp_path / "recipe.json").write_text(json.dumps(row.recipe))
         kind = GenerationArguments if row.script == "run_generation" else SpanArguments
         run, _ = parse_arguments(kind, [str(tmp_path / "recipe.json")])
         config = {"QuISG": QuISGConfig, "selector": BiaffineConfig, "generator": CascadeConfig}[row.table]

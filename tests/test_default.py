@@ -117,3 +117,16 @@ def test_a_fact_deep_in_a_long_document_is_found_in_other_words(qa):
     filler = "".join(f"Shelf {number} of the warehouse holds spare shades and bulbs.\n" for number in range(400))
     page = f"{filler}Dogs are welcome in our showroom.\n{filler}"
     assert qa(dialogue="Can I bring my puppy?", document=page)["grounding"] == "Dogs are welcome in our showroom."
+
+
+@pytest.mark.parametrize(
+    ("request_", "document"),
+    [
+        ("Can I return a lamp?", "Lamps can be returned for 45 days."),
+        ("When do you open?", "We open at 9 am."),
+        ("How do I reset my password?", "Click Forgot password on the login page. We email you a link."),
+    ],
+)
+def test_a_very_short_document_is_used_if_it_covers_the_request(qa, request_, document):
+    assert qa(dialogue=request_, document=document)["grounding"]
+    assert not qa(dialogue="Do you sell sofas?", document=document)["grounding"]

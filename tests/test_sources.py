@@ -162,4 +162,4 @@ def test_an_excerpt_of_a_document_keeps_its_passage_in_place(rng, span):
     example = grounded_formats.GroundedExample("t", [], Document(PAGE), span, "")
     excerpt = grounded_formats.as_excerpt(example, rng)
     assert excerpt.golds == example.golds
-    assert len(excerpt.document.sentences[0]) <= 3
+    assert excerpt.document.text in PAGE

@@ -8,6 +8,9 @@ from io import BytesIO
 from typing import Any
 
 from lxml.etree import XMLSyntaxError, strip_tags
+lazy import docx  # this and pypdf would add a twentieth to every start
+lazy import pypdf
+lazy from docx.oxml.ns import qn
 
 from .files import PDF
 from .markup import html_text, markdown_text
@@ -31,9 +34,6 @@ def document_text(content: str | bytes) -> str:
 
 
 def _docx_text(data: bytes) -> str:
-    import docx  # here, like pypdf, because together they would add a twentieth to every start
-    from docx.oxml.ns import qn
-
     try:
         with zipfile.ZipFile(BytesIO(data)) as archive:
             if "word/document.xml" not in archive.namelist():
@@ -72,8 +72,6 @@ def _docx_lines(block: Any) -> list[str]:
 
 
 def _pdf_text(data: bytes) -> str:
-    import pypdf
-
     try:
         pages = [page.extract_text() for page in pypdf.PdfReader(BytesIO(data)).pages]
     except pypdf.errors.FileNotDecryptedError:

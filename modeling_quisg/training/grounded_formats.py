@@ -11,6 +11,7 @@ from ..document import Document, Message, as_document, as_history
 from ..phrases import Span, trim
 
 Record = dict[str, Any]
+_BESIDE = (0, 0, 0, 1, 2, 4)  # sentences on one side of an excerpt
 _MIN_REQUEST_WORDS = 5  # after a bare "yes", almost any section would do, so taking one out leaves nothing uncovered
 
 
@@ -114,13 +115,13 @@ def with_neighbours(example: GroundedExample, rng: random.Random) -> GroundedExa
 
 
 def as_excerpt(example: GroundedExample, rng: random.Random) -> GroundedExample:
-    """Only the gold span's sentences, or any one if there is no span, and at times a sentence before or after."""
+    """Only the gold span's sentences, or any one if there is no span, and at times a few before or after."""
     sentences = example.document.sentences[0]
     a, b = example.span or rng.choice(sentences or [(0, 0)])
     held = [number for number, (start, end) in enumerate(sentences) if start < b and a < end]
     if not held:
         return example
-    kept = sentences[max(held[0] - rng.choice((0, 0, 1)), 0) : held[-1] + rng.choice((0, 0, 1)) + 1]
+    kept = sentences[max(held[0] - rng.choice(_BESIDE), 0) : held[-1] + rng.choice(_BESIDE) + 1]
     start, end = min(a, kept[0][0]), max(b, kept[-1][1])
     document = Document(example.document.text[start:end], example.document.title)
     return replace(example, document=document, span=example.span and (a - start, b - start))

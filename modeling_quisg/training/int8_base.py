@@ -18,7 +18,7 @@ from ..precision import int8_fits
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, states: torch.Tensor, frozen: "_FrozenMap") -> torch.Tensor:
+    def forward(context: Any, states: torch.Tensor, frozen: _FrozenMap) -> torch.Tensor:
         context.frozen = frozen
         return frozen.forwards(states)
 

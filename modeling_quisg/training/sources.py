@@ -59,7 +59,7 @@ class Source:
             self.set_aside = _DOC2DIAL_SET_ASIDE
 
     @classmethod
-    def parse(cls, spec: Any) -> "Source":
+    def parse(cls, spec: Any) -> Source:
         try:
             if isinstance(spec, str) and spec.lstrip().startswith("{"):
                 spec = json.loads(spec)

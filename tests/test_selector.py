@@ -13,7 +13,7 @@ from modeling_quisg.meaning_hints import MeaningIndex
 from modeling_quisg.phrases import cut_phrases
 from modeling_quisg.saving import save_with_tokenizer
 from modeling_quisg.training.grounded_formats import GroundedExample, with_neighbours, without_gold_section
-from modeling_quisg.training.selector_set import SelectorSet
+from modeling_quisg.training.selector_set import SelectorSet, _KnownVectors, _texts_to_embed
 from modeling_quisg.training.sources import Source, load_examples
 
 ASK = {"dialogue": [{"role": "user", "content": SUPPORT[1][0]}], "document": PAGE}
@@ -221,3 +221,9 @@ def test_a_file_in_doc2dial_s_layout_is_about_its_documents_and_can_be_cut_to_do
         load_examples(Source("mine.json", domains=["b", "c"]), "train", str(tmp_path), grounded=True)
     with pytest.raises(ValueError, match=r"^doc2dial has no document 'q'"):
         load_examples(Source("lost.json"), "train", str(tmp_path), grounded=True)
+
+
+def test_vectors_made_ahead_for_a_gpu_run_are_the_matcher_s_own(with_matcher, doc2dial):
+    matcher, texts = with_matcher[0].matcher, _texts_to_embed([(Source("x"), doc2dial("train"))])
+    asked = [texts[-1], "A new shade takes 8 days.", texts[0]]
+    torch.testing.assert_close(_KnownVectors(matcher, texts, torch.device("cpu"))(asked), matcher(asked))

@@ -1,4 +1,8 @@
+import os
 import threading
+
+# Before the Hub's client reads it: with a timeout of years, its connections fail with an OverflowError.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"
 
 import pytest
 import torch

@@ -57,7 +57,6 @@ def test_it_abstains_on_one_scale(qa, turns):
     assert qa(**ask, no_answer_threshold=1)["score"] < 1 - result["score"]
 
 
-@pytest.mark.xfail(reason="a very short who-question can get a speaker's name from a chat that does not answer it")
 @pytest.mark.parametrize("turns", [5, 10])
 def test_it_abstains_on_a_bare_who_question(qa, turns):
     assert qa(question="Who paid?", dialogue=small_talk(turns))["answer"] == ""

@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+import torch
 from stanza.models import ner_tagger
 
 from modeling_quisg import DialogueQAPipeline
@@ -23,6 +24,8 @@ def stanza_options(tmp_path_factory):
     settings |= {"save_dir": folder, "save_name": "ner.pt", "max_steps": 60, "eval_interval": 60, "optim": "adam"}
     settings |= {"lr": 0.02, "dropout": 0, "hidden_dim": 16, "char_hidden_dim": 16, "word_emb_dim": 16}
     ner_tagger.main(["--no_pretrain", *(str(part) for key, value in settings.items() for part in (f"--{key}", value))])
+    saved = folder / "ner.pt"  # in an old format, which torch no longer opens with `weights_only`
+    torch.save(torch.load(saved, weights_only=False), saved)
     return {
         "dir": str(folder),
         "download_method": None,

@@ -72,9 +72,10 @@ def build_graph(
 
 def stack_graphs(graphs: Sequence[Graph]) -> Graph:
     """With a first axis for the windows. A spare node has no token, and is its own only neighbour."""
-    nodes, tokens = np.max([graph.members.shape for graph in graphs], axis=0)
+    nodes, tokens = (max(graph.members.shape[axis] for graph in graphs) for axis in (0, 1))
     types, members = np.zeros((len(graphs), nodes), np.int64), np.zeros((len(graphs), nodes, tokens), bool)
-    adjacency = np.tile(np.eye(nodes, dtype=bool), (len(graphs), 1, 1))
+    adjacency = np.zeros((len(graphs), nodes, nodes), bool)
+    adjacency[:] = np.eye(nodes, dtype=bool)
     for row, graph in enumerate(graphs):
         count, length = graph.members.shape
         types[row, :count], members[row, :count, :length], adjacency[row, :count, :count] = graph

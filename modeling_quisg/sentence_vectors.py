@@ -19,7 +19,7 @@ def sentence_vectors(
     tokenizer.enable_padding(pad_id=model.config.pad_token_id or 0)
     tokenizer.encode_special_tokens = True
     vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)
-    order = np.argsort([len(text) for text in texts], kind="stable")
+    order = np.argsort([len(text) for text in texts], kind="stable").tolist()
     size = _CPU_BATCH if model.device.type == "cpu" else _GPU_BATCH
     for start in range(0, len(texts), size):
         rows = order[start : start + size]

@@ -31,7 +31,7 @@ def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
     announced = (
         announced or before_turns or (_HEAD_FIELD.match(second) and not first.endswith((*".!?",)) and ": " not in first)
     )
-    in_field, notes = False, []
+    in_field, notes = False, list[str]()
     for index, line in enumerate(map(str.strip, lines)):
         in_field = bool(_HEAD_FIELD.match(line)) or (in_field and line[:2] in ("- ", "* ", "• "))
         reads_as_title = not re.search(

@@ -13,12 +13,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from .packing import Packing
-from .precision import largest_int8_weight
+from .precision import has_vnni
 
 _ROW_STEP = 16  # oneDNN compiles a kernel for each number of rows, so rows are padded to fewer numbers
 _BLOCK_ROWS = 256  # so that what one step writes is still in the cache for the next
 _ROUNDING = 2.0**23  # adding this rounds a float32 to a whole number, which is then its last byte
 _TINY = 1e-6
+_SMOOTHING = 0.25  # of 0.1 to 0.5, this left the default model nearest to its float32 self
 _SAFE_TOTAL = 1e30  # sums of powers between this and its inverse lose nothing in bf16 or float32
 
 
@@ -120,24 +121,28 @@ class Int8Linear:
     ) -> None:
         weight = weight.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
         self._bias = torch.zeros(len(weight)) if bias is None else bias.float()
-        self._keep_input, self._coding, self._shrink = keep_input, coding, None
+        self._keep_input, self._coding = keep_input, coding
+        self._levelling: tuple[torch.Tensor, torch.Tensor] | None = None
         if sample is not None:
             # After a layer norm, a few channels are many times larger than the rest and would leave them no
-            # resolution. Half of that difference moves into the weights (SmoothQuant; Xiao et al., 2023).
-            sizes = sample.float().square().mean(0).sqrt().clamp(min=_TINY)
-            self._shrink = (sizes.median() / sizes).clamp(max=1).sqrt()
-            weight /= self._shrink
+            # resolution. Their mean moves into the bias, and part of their spread into the weights (SmoothQuant;
+            # Xiao et al., 2023).
+            spreads, means = torch.std_mean(sample.float(), 0)
+            shrink = (spreads.median() / spreads.clamp(min=_TINY)).clamp(_TINY, 1) ** _SMOOTHING
+            self._bias, self._levelling = self._bias.addmv(weight, means), (-means * shrink, shrink)
+            weight /= shrink
         self._offset = torch.full(weight.shape[1:], _ROUNDING + coding.zero, dtype=torch.float32)
-        self._scales = weight.abs().amax(1).clamp(min=_TINY) / largest_int8_weight()
+        self._scales = _largest(weight).clamp(min=_TINY) / 127
         self._weight = torch.ops.onednn.qlinear_prepack(weight.div_(self._scales[:, None]).round_().char(), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
         (count, width), (zero, least_step, size) = states.shape, self._coding
-        if self._shrink is None:
+        if self._levelling is None:
             states = states.to(torch.float32, copy=self._keep_input)
         else:
-            states = states.float() * self._shrink
+            shift, shrink = self._levelling
+            states = torch.addcmul(shift, states.float(), shrink)
         steps = size(states).amax(1, keepdim=True).div_(255 - zero).clamp_(min=least_step)
         whole = torch.empty(count + -count % _ROW_STEP, width, dtype=torch.uint8)
         whole[:count] = torch.addcmul(self._offset, states, steps.reciprocal(), out=states).view(torch.int32)
@@ -152,6 +157,14 @@ class Int8Linear:
         for place, block in zip(_blocks(found), _blocks(states), strict=True):
             place.copy_(self(block))
         return found
+
+
+def _largest(weight: torch.Tensor) -> torch.Tensor:
+    """What each row must fit in a byte. Without VNNI that includes the sum of any two neighbours, because x86 then adds
+    their products with a byte each in 16 bits.
+    """
+    sizes = weight.abs().amax(1)
+    return sizes if has_vnni() else sizes.maximum((weight[:, 1:] + weight[:, :-1]).abs_().amax(1))
 
 
 def _blocks(states: torch.Tensor) -> Sequence[torch.Tensor]:

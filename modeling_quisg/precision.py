@@ -14,9 +14,8 @@ def int8_fits(device: torch.device) -> bool:
     return _cpu_has(device, "avx2") and torch.backends.mkldnn.is_available()
 
 
-def largest_int8_weight() -> int:
-    """Without VNNI, x86 adds each pair of 8-bit products in 16 bits, which must hold 2 * 255 times this."""
-    return 127 if _cpu_has(torch.device("cpu"), "avx512_vnni", "avx_vnni") else 64
+def has_vnni() -> bool:
+    return _cpu_has(torch.device("cpu"), "avx512_vnni", "avx_vnni")
 
 
 def _cpu_has(device: torch.device, *features: str) -> bool:

@@ -88,10 +88,26 @@ def test_no_value_wraps_round_its_byte_or_is_off_by_more_than_half_a_step(coding
 
 
 @needs_avx2
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_largest_products_do_not_overflow(sign):
-    found = layer_maps.Int8Linear(torch.full((8, 64), float(sign)))(torch.ones(3, 64))
-    torch.testing.assert_close(found, torch.full((3, 8), 64.0 * sign))
+@pytest.mark.parametrize("pattern", [[1], [-1], [1, -1], [1, 0], [1, 1, -1, -1], [0, 1, 1, 0], [1, 0, 1, 0, 0]])
+@pytest.mark.parametrize("rows", [1, 300])
+def test_the_largest_products_do_not_overflow(pattern, rows):
+    weight = torch.tensor(pattern * 768, dtype=torch.float32)[:768].expand(48, -1)
+    found = layer_maps.Int8Linear(weight)(torch.ones(rows, 768))
+    torch.testing.assert_close(found, weight.sum(1).expand(rows, -1), rtol=0.01, atol=0.01)
+
+
+@pytest.mark.parametrize(("features", "largest"), [(["avx2"], [5, 3]), (["avx2", "avx_vnni"], [3, 3])])
+def test_weights_give_up_resolution_only_where_two_products_could_overflow(monkeypatch, features, largest):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
+    assert layer_maps._largest(torch.tensor([[1.0, -2, -3], [1, 2, -3]])).tolist() == largest
+
+
+@needs_avx2
+def test_a_channel_that_is_always_large_costs_the_others_no_resolution():
+    torch.manual_seed(0)
+    weight, (sample, states) = torch.randn(8, 64), torch.randn(2, 100, 64) + 500 * torch.eye(64)[0]
+    found = layer_maps.Int8Linear(weight, sample=sample)(states)
+    assert (found - states @ weight.T).std() < 0.03 * (states @ weight.T).std(0).mean()
 
 
 @needs_avx2

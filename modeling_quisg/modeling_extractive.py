@@ -172,9 +172,8 @@ class ExtractiveModel(CheckpointModel):
         found["answer_logits"] = kept.by_window(answer, IMPOSSIBLE)
         found["no_answer_logits"] = kept.by_window(no_answer, -IMPOSSIBLE)
         if gold is None:
-            if key_mask is not None and (scaled := self._scale(logits, kept.take(key_mask))) is not logits:
-                scores = span_scores(scaled, pairs, valid)
-            return SpanOutput(**found, **self._search(scores, kept, questions))
+            ranking = self._ranking(scores, logits, kept, key_mask)
+            return SpanOutput(**found, **self._search(ranking, kept, questions))
         self.config.trained |= self.training
         which = self._span_loss(logits, scores, gold, questions)
         whether = questions.mean(self._window_loss(answer, no_answer, gold.any((1, 2)).float()))
@@ -194,8 +193,9 @@ class ExtractiveModel(CheckpointModel):
         starts, ends = kept.positions[:, :, None], kept.positions[:, None]
         return can_start[:, :, None] & can_end[:, None] & (starts <= ends) & (ends < starts + max_length)
 
-    def _scale(self, logits: torch.Tensor, in_key: torch.Tensor) -> torch.Tensor:
-        return logits
+    def _ranking(self, scores: torch.Tensor, logits: torch.Tensor, kept: Packing, key_mask: Any) -> torch.Tensor:
+        """The scores by which a span is chosen at inference."""
+        return scores
 
     def _span_loss(
         self, logits: torch.Tensor, scores: torch.Tensor, gold: torch.Tensor, questions: Questions

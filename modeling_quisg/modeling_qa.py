@@ -2,6 +2,7 @@
 
 import copy
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -91,11 +92,10 @@ class QuISGForQuestionAnswering(ExtractiveModel):
         names = super()._valid_spans(batch, kept, MAX_NAME_TOKENS)
         return torch.where(kinds == Kind.NAME, names, words) & (turns.mT == turns) & (kinds.mT == kinds)
 
-    def _scale(self, logits: torch.Tensor, in_key: torch.Tensor) -> torch.Tensor:
+    def _ranking(self, scores: torch.Tensor, logits: torch.Tensor, kept: Packing, key_mask: Any) -> torch.Tensor:
         """Weaken starts and ends outside the key utterances by the factor f."""
         if (factor := self.config.scaling_factor) == 1:
-            return logits
-        scaled = logits * factor if self.config.scaling == "logits" else logits + math.log(factor)
-        in_key = in_key.clone()
-        in_key[:, 0] = True  # position 0 is the window's yardstick
-        return torch.where(in_key[..., None], logits, scaled)
+            return scores
+        change = logits * (factor - 1) if self.config.scaling == "logits" else torch.full_like(logits, math.log(factor))
+        starts, ends = change.masked_fill(kept.take(key_mask)[..., None], 0).unbind(2)
+        return scores + starts[:, :, None] + ends[:, None]

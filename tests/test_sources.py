@@ -163,3 +163,11 @@ def test_an_excerpt_of_a_document_keeps_its_passage_in_place(rng, span):
     excerpt = grounded_formats.as_excerpt(example, rng)
     assert excerpt.golds == example.golds
     assert excerpt.document.text in PAGE
+
+
+@given(st.randoms(use_true_random=False))
+def test_an_excerpt_of_a_document_has_at_most_four_sentences_on_each_side(rng):
+    page = Document(" ".join(f"Rule {number} holds." for number in range(30)))
+    excerpt = grounded_formats.as_excerpt(grounded_formats.GroundedExample("t", [], page, page.phrases[15], ""), rng)
+    before, after = excerpt.document.text.split("Rule 15 holds.")
+    assert before.count("Rule") <= 4 and after.count("Rule") <= 4

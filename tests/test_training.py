@@ -68,6 +68,16 @@ def test_the_script_and_the_pipeline_agree_and_predicting_needs_no_labels(overfi
     ]
 
 
+def test_workers_that_outlast_an_epoch_draw_new_windows_in_the_next(bases, tmp_path):
+    source = {"data": write_questions(tmp_path / "q.json", turns=PICNIC + small_talk(60)), "crop_tokens": [100, 130]}
+    steps = {"model_name_or_path": bases("roberta"), "do_train": True, "train_data": json.dumps(source)}
+    steps |= {"base_options": '{"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}', "num_train_epochs": 2}
+    steps |= {"model_options": '{"graph": "none"}'}
+    workers = {"dataloader_num_workers": 1, "dataloader_persistent_workers": True}
+    alone, helped = (main(flags(**steps, **own, output_dir=tmp_path / str(len(own)))) for own in ({}, workers))
+    assert helped["train_loss"] == pytest.approx(alone["train_loss"], rel=1e-5)
+
+
 @pytest.mark.parametrize("lora_rank", [0, 4])
 def test_an_interrupted_run_resumes_to_the_same_weights(bases, tmp_path, lora_rank):
     source = {"data": write_questions(tmp_path / "q.json", turns=PICNIC + small_talk(60)), "crop_tokens": [100, 130]}
@@ -120,6 +130,20 @@ def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path)
 
     default.save_pretrained(tmp_path / "saved")
     assert load_pipeline(tmp_path / "saved")(**ask) == expected
+
+
+def test_a_run_can_be_averaged_with_the_delta_that_it_started_from(bases, tmp_path):
+    def delta(name, **own):
+        steps = {"do_train": True, "train_data": write_questions(tmp_path / "q.json"), "learning_rate": 1e-2}
+        model = {"model_name_or_path": bases("roberta"), "model_options": SMALL, "lora_rank": 4}
+        main(flags(**steps, **model, **own, output_dir=tmp_path / f"{name}-run", export_default=tmp_path / name))
+        return {key: tensor.float() for key, tensor in load_file(tmp_path / name / "qa.safetensors").items()}
+
+    first, start = delta("first"), {"initial_delta": tmp_path / "first" / "qa.safetensors"}
+    second, mixed = delta("second", **start), delta("mixed", **start, initial_share=0.25)
+    assert max((first[key] - second[key]).abs().max() for key in first) > 0.02
+    expected = {key: 0.25 * first[key] + 0.75 * second[key] for key in first}
+    torch.testing.assert_close(mixed, expected, atol=1e-3, rtol=2e-3)
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*_*.json")), ids=lambda path: path.stem)

@@ -31,6 +31,7 @@ class RunArguments:
     initial_delta: str | None = _flag(
         None, "A delta over the same base to start LoRA and the heads from, where they fit."
     )
+    initial_share: float = _flag(0.0, "The finished delta is averaged with the initial one, which gets this share.")
     export_default: str | None = _flag(None, "Also write a LoRA run into this folder, as a part of a default model.")
     model_card: str | None = _flag(None, "Also write the trained model's card to this file.")
     license: str | None = _flag(None, "The licence to name in the card, such as cc-by-4.0.")
@@ -91,14 +92,14 @@ def parse_arguments(kind: type[RunArguments], argv: Sequence[str]) -> tuple[Any,
             parser.error(f"--do_{step} needs --{step}_data")
     if (run.export_default or run.initial_delta) and training.do_train and not run.lora_rank:
         parser.error("--export_default and --initial_delta need a --lora_rank")
+    if not 0 <= run.initial_share < 1 or (run.initial_share and not run.initial_delta):
+        parser.error("--initial_share must be at least 0 and below 1, and needs an --initial_delta")
     if getattr(run, "int8_base", False) and training.do_train and not run.lora_rank:
         parser.error("--int8_base needs a --lora_rank")
     if getattr(run, "ensemble_of", None) and (training.do_train or not training.do_eval):
         parser.error("--ensemble_of needs --do_eval, and takes members that are already trained")
     if getattr(run, "do_calibrate", False) and not training.do_eval:
         parser.error("--do_calibrate needs --do_eval")
-    if training.dataloader_persistent_workers:
-        parser.error("--dataloader_persistent_workers would give every epoch the same windows. Leave it out")
     if training.push_to_hub:
         if not (training.do_train or getattr(run, "do_calibrate", False) or getattr(run, "ensemble_of", None)):
             parser.error("--push_to_hub needs a run that makes a model. For a saved one, use `dialogue-qa publish`")

@@ -18,7 +18,8 @@ class MixedSet(torch.utils.data.Dataset):
     """Each item is drawn from (seed, epoch, index) alone, so that a resumed run sees what a whole one would."""
 
     def __init__(self, sets: Sequence[ExampleSet], seed: int) -> None:
-        self.seed, self.epoch = seed, 0
+        self.seed = seed
+        self.epoch = torch.tensor(0).share_memory_()  # so that workers which outlast an epoch see it change
         self.items: list[tuple[Source, Any]] = []
         rng = random.Random(seed)
         for source, examples in sets:
@@ -31,7 +32,7 @@ class MixedSet(torch.utils.data.Dataset):
     def __getitem__(self, index: int) -> Any:
         source, example = self.items[index]
         try:
-            return self.draw(source, example, random.Random(f"{self.seed} {self.epoch} {index}"))
+            return self.draw(source, example, random.Random(f"{self.seed} {int(self.epoch)} {index}"))
         except ValueError as error:
             raise ValueError(f"{source.data}, {example.id}: {error}") from error
 

@@ -30,7 +30,7 @@ class _FreshCrops(TrainerCallback):
         self.training_set = training_set
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self.training_set.epoch = int(state.epoch or 0)
+        self.training_set.epoch.fill_(int(state.epoch or 0))
 
 
 class _Progress(ProgressCallback):

@@ -298,3 +298,17 @@ def test_deeply_nested_markdown_is_read_whole_or_refused(tmp_path):
 def test_markdown_as_copied_from_a_page(tmp_path):
     (tmp_path / "page.md").write_text("---  \ntitle: x  \n--- \n##\u00a0Fees  \n-\u00a0Lens", encoding="utf-8")
     assert read_document(tmp_path / "page.md") == "Fees\n- Lens"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "WEBVTT\n\n00:01.000 --> 00:04.000\n<v Ana Ruiz>A room.\n\n00:05.000 --> 00:08.000\n<v Bo>I will book it.\n",
+        "[02/01/2026, 09:30:00] Ana Ruiz: A room.\n[02/01/2026, 09:31:00] Bo: I will book it.\n",
+        "Ana Ruiz   0:01\nA room.\n\nBo   0:05\nI will book it.\n",
+    ],
+)
+def test_no_break_spaces_hide_no_turn(tmp_path, text):
+    (tmp_path / "chat.txt").write_text(text.replace(" ", "\u00a0"), encoding="utf-8")
+    turns = [(turn["speaker"], turn["text"]) for turn in read_dialogue(tmp_path / "chat.txt")]
+    assert turns == [("Ana Ruiz", "A room."), ("Bo", "I will book it.")]

@@ -27,6 +27,7 @@ def read_dialogue(path: str | os.PathLike) -> list[dict[str, Any]]:
     with naming_the_file(path):
         content = read_content(path)
         text = document_text(content) if isinstance(content, bytes) or is_html(content) else content
+        text = text.replace("\u00a0", " ")  # copied from a web page, no-break spaces would hide stamps and tags
         _refuse_too_many(text)
         turns = [turn for turn in _turns(text, Path(path)) if turn.text.strip()]
         if not 0 < len(turns) <= MAX_TURNS:

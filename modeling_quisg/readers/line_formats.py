@@ -74,7 +74,7 @@ _LAYOUTS = {
         rf"(?={_DATE}){_STAMP}\t\s?(?:-->|<--|--|=!=|\*|)\t",
     ),
     "Teams and Otter": Layout(
-        rf"(?P<speaker>\S[^:\t]{{0,79}}?)(?:[ \u00a0]{{2,8}}|\t)(?P<time>{_CLOCK})$",
+        rf"(?P<speaker>\S[^:\t]{{0,79}}?)(?: {{2,8}}|\t)(?P<time>{_CLOCK})$",
         unnamed=rf"(?P<speaker>)(?P<time>{_CLOCK})$",
         aside=r"Transcribed by https://otter\.ai$|.{1,80} (?:started|stopped) transcription$",
     ),

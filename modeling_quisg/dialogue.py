@@ -108,7 +108,8 @@ def parse_lines(text: str, narrow: Callable[[list[str]], set[str]] = set) -> lis
     raw = [line for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
     bullet = "- " if raw and all(line.startswith(("- ", " ")) for line in raw) else ""
     lines = [_split_label(line.removeprefix(bullet).strip()) for line in raw]
-    lines = [line._replace(wrapped=_is_wrapped(raw[i - 1], raw[i])) if i else line for i, line in enumerate(lines)]
+    has_wraps = any(not x.label and _is_wrapped(a, x.raw, True) for a, x in zip(raw, lines[1:], strict=False))
+    lines = [x._replace(wrapped=_is_wrapped(raw[i - 1], raw[i], has_wraps)) if i else x for i, x in enumerate(lines)]
     likely = _speaker_labels(lines)
     speakers = narrow([line.label for line in lines if line.label in likely])
     turns: list[tuple[str | None, list[str], str | None]] = []
@@ -129,10 +130,11 @@ def split_speakers(captions: Sequence[str]) -> list[tuple[str | None, str]]:
     return [(line.label, line.text) if line.label in speakers else (None, line.raw) for line in lines]
 
 
-def _is_wrapped(before: str, line: str) -> bool:
+def _is_wrapped(before: str, line: str, in_wrapped_text: bool) -> bool:
     """Whether the line carries on a sentence, though it may start like "things: paper and toner"."""
     unfinished = before[:1].isupper() and not before.rstrip().endswith((*".!?",))
-    return unfinished and line.lstrip()[0].islower() and (line[0].isspace() or len(before) > _WRAPPED_FROM)
+    is_full = in_wrapped_text and len(before) > _WRAPPED_FROM
+    return unfinished and line.lstrip()[0].islower() and (line[0].isspace() or is_full)
 
 
 def _split_label(line: str) -> _Line:

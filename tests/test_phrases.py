@@ -5,7 +5,7 @@ from tiny import PAGE
 
 from modeling_quisg.document import Document, Message, as_document, as_history
 from modeling_quisg.phrase_hints import PhraseIndex
-from modeling_quisg.phrases import cut_phrases, row_and_header
+from modeling_quisg.phrases import cut_phrases, cut_sentences, row_and_header
 
 
 @pytest.mark.parametrize(
@@ -116,3 +116,9 @@ def test_hints_mark_the_phrase_after_what_the_agent_last_said():
 def test_a_row_finds_the_header_of_its_own_table(row, header):
     text = "Part | Price\r\nLens | €9\r\nCable | €4\r\nAsk us.\r\nMon | closed"
     assert row_and_header(text, text.index(row))[1] == header
+
+
+@pytest.mark.parametrize(("indent", "sentences"), [("", 2), ("  ", 1)])
+def test_a_capital_after_a_long_list_item_goes_on_with_it_only_if_indented(indent, sentences):
+    item = "- Lamps bought in the sale can be exchanged for store credit but never refunded by"
+    assert len(cut_sentences(f"{item}\n{indent}Head Office.")) == sentences

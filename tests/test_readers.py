@@ -312,3 +312,49 @@ def test_no_break_spaces_hide_no_turn(tmp_path, text):
     (tmp_path / "chat.txt").write_text(text.replace(" ", "\u00a0"), encoding="utf-8")
     turns = [(turn["speaker"], turn["text"]) for turn in read_dialogue(tmp_path / "chat.txt")]
     assert turns == [("Ana Ruiz", "A room."), ("Bo", "I will book it.")]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Ana: The code is 4412.\n---\nBo: Thanks.", [("Ana", "The code is 4412."), ("Bo", "Thanks.")]),
+        ("Ana: Hi\n---\nBo: Hello\n---\nAna: Bye", [("Ana", "Hi"), ("Bo", "Hello"), ("Ana", "Bye")]),
+        ("Minutes: weekly sync\n---\nAna: Hi\nBo: Hello", [("Ana", "Hi"), ("Bo", "Hello")]),
+        ("Organizer: Hi\nBo: Hello\nOrganizer: Bye", [("Organizer", "Hi"), ("Bo", "Hello"), ("Organizer", "Bye")]),
+        ("Organizer: Cy\nAna: Hi\nBo: Hello", [("Ana", "Hi"), ("Bo", "Hello")]),
+        ("<ana> it is blank\n<bo> close the <div> there", [("ana", "it is blank"), ("bo", "close the <div> there")]),
+        ("role,content\nsystem,Be brief.\nuser,Hi\nassistant,Hello", [("user", "Hi"), ("assistant", "Hello")]),
+        (
+            '{"utterances": [{"name": "Ana", "start": 0, "text": "hi"}, {"name": "Bo", "start": 3, "text": "hello"}]}',
+            [("Ana", "hi"), ("Bo", "hello")],
+        ),
+        (f"Ana: We should {'go ' * 20}on\nbob: fine", [("Ana", f"We should {'go ' * 20}on"), ("bob", "fine")]),
+    ],
+)
+def test_each_turn_is_kept_and_is_its_own_speakers(saved, text, expected):
+    assert [(turn["speaker"], turn["text"]) for turn in read_dialogue(saved(text))] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("<p>It is £10<sup>1</sup> from the 1<sup>st</sup>, a m<sup>2</sup>.", "It is £10^1 from the 1st, a m2."),
+        ("<div><h1>Returns</h1><p>In 45 days.</div><article>Blog</article>", "Returns\nIn 45 days.\nBlog"),
+        ("<div>Shop, sign in, basket</div><article><h1>Returns</h1></article>", "Returns"),
+        ("<main><p>45 days.</p><aside>Not in a sale.</aside></main>", "45 days.\nNot in a sale."),
+        (
+            "<p>45 days.</p><aside class='is-warning'>Not in a sale.</aside><aside>Ad</aside>",
+            "45 days.\nNot in a sale.",
+        ),
+        ("Prices\n------\nPlan\tPrice\nBasic\t£5\n\nOne\nline", "Prices\nPlan | Price\nBasic | £5\nOne line"),
+    ],
+)
+def test_a_page_keeps_its_numbers_rows_and_warnings(saved, content, expected):
+    assert read_document(saved(content)) == expected
+
+
+def test_a_footnote_mark_in_a_docx_does_not_join_the_number_before_it(tmp_path):
+    document = docx.Document()
+    document.add_paragraph("It is £10").add_run("1").font.superscript = True
+    document.save(tmp_path / "page.docx")
+    assert read_document(tmp_path / "page.docx") == "It is £10^1"

@@ -13,17 +13,20 @@ lazy import pypdf
 lazy from docx.oxml.ns import qn
 
 from .files import PDF
-from .markup import html_text, markdown_text
+from .markup import RAISED, html_text, markdown_text, with_raised_digits
 
 MAX_UNPACKED_BYTES = 250 * 2**20
+_BLOCK_TAG = re.compile(r"<(?:!doctype|html|body|head|main|article|section|div|p|h[1-6]|ul|ol|table)[\s>]", re.I)
 _MARGIN_LINES = 2  # how far from a page's top or bottom a running header or footer can stand
 _PAGE_NUMBER = re.compile(r"(?:page )?-? ?(\d+) ?-?(?: ?(?:of|/) ?\d+)?", re.IGNORECASE)
 
 
 def is_html(text: str) -> bool:
-    return text.lstrip().startswith("<") and bool(
-        re.search(r"<(?:!doctype|html|body|head|main|article|section|div|p|h[1-6]|ul|ol|table)[\s>]", text[:5000], re.I)
-    )
+    """It opens with a tag, and one that is never closed is a nickname in an IRC log."""
+    start = text.lstrip()[:5000]
+    nickname = re.match(r"<([^\s<>!]{1,40})> ", start)
+    is_log = nickname and not _BLOCK_TAG.match(start) and f"</{nickname[1]}>" not in text
+    return start.startswith("<") and not is_log and bool(_BLOCK_TAG.search(start))
 
 
 def document_text(content: str | bytes) -> str:
@@ -51,13 +54,15 @@ def _docx_text(data: bytes) -> str:
     struck = "w:rPr/*[self::w:strike or self::w:dstrike][not(@w:val='0' or @w:val='false' or @w:val='off')]"
     for run in document.element.body.xpath(f".//w:r[{struck}]"):
         run.getparent().remove(run)
+    for text in document.element.body.xpath(".//w:r[w:rPr/w:vertAlign/@w:val='superscript']/w:t[1]"):
+        text.text = RAISED + (text.text or "")
     lines, after_table = [], False
     for block in document.iter_inner_content():
         if own := [line for line in _docx_lines(block) if line.strip()]:
             is_table = hasattr(block, "rows")
             lines += ["", *own] if is_table and after_table else own  # so that each table keeps its own header
             after_table = is_table
-    return "\n".join(lines)
+    return with_raised_digits("\n".join(lines))
 
 
 def _docx_lines(block: Any) -> list[str]:

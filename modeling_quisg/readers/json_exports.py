@@ -50,7 +50,7 @@ def _export(content: Any, path: Path) -> list[Turn]:
         return [turn for note, chat in zip(notes, chats, strict=True) for turn in note + _export(chat, path)]
     key = next((key for key in _LISTS if isinstance(content.get(key), list)), None)
     if key in ("segments", "utterances") and all("start" in piece and "text" in piece for piece in content[key]):
-        return join_fragments(_turn(piece.get("speaker"), piece["text"], piece["start"]) for piece in content[key])
+        return join_fragments(_turn(_speaker_of(piece), piece["text"], piece["start"]) for piece in content[key])
     if key:
         return _records(content[key], path)
     return [Turn(None, content["text"])] if "utterances" in content else _records([content], path)
@@ -76,6 +76,11 @@ def _turn(speaker: Any, text: Any, time: Any) -> Turn:
     return Turn(
         None if speaker in (None, "") else str(speaker).strip(), "" if text is None else str(text).strip(), time
     )
+
+
+def _speaker_of(record: Record) -> Any:
+    columns = find_columns(record)
+    return columns and list(record.values())[columns.speaker]
 
 
 def _record(record: Record, number: int) -> Turn:

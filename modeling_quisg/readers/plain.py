@@ -10,11 +10,14 @@ _HEAD_FIELD = re.compile(
     r"[*_]{0,2} ?:",
     re.IGNORECASE,
 )
+_SPEAKING_FIELD = re.compile(r"\W{0,2}(?:organi[sz]er|subject)", re.IGNORECASE)  # a speaker, if the label recurs
+_RULE = re.compile(r"[=-]{3,}")
 _MEET_NOTICE = re.compile(r"[#* ]{0,8}(?:(?:Meeting|Transcription) ended after \d|This editable transcript)")
 _MEET_CLOCK = re.compile(r"[#* ]{0,8}(\d\d:\d\d:\d\d)[* ]{0,4}(?:\{#[\d:]+\})?")
 _BARE_NAME = re.compile(r"[^\W\d_a-z][\w'’.-]{0,30}(?: [^\W_a-z][\w'’.-]{0,30}){0,3}(?<!\.)")
 _LOWER_WORD = re.compile(r"(?<!\S)[a-z0-9]*[a-z]")
 _HEAD_LINES = 12
+_LABEL_LINES = 2000
 _LONGEST_TITLE = 120
 
 
@@ -27,13 +30,17 @@ def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
     if "Transcript" in head and "Attendees" in head[: head.index("Transcript")]:
         return lines[head.index("Transcript") + 1 :]
     first, second, *_ = [*filter(None, head), "", ""]
-    announced: object = re.fullmatch(r"[=-]{3,}", second) or first.endswith("- Transcript")
+    labels = Counter(line.partition(": ")[0] for line in lines[:_LABEL_LINES] if ": " in line)
+    label, colon, _ = first.partition(": ")
+    is_speech = colon and (labels[label] > 1 or first.endswith((*".!?",)))
+    announced: object = (_RULE.fullmatch(second) and not is_speech) or first.endswith("- Transcript")
     announced = (
         announced or before_turns or (_HEAD_FIELD.match(second) and not first.endswith((*".!?",)) and ": " not in first)
     )
     in_field, notes = False, list[str]()
     for index, line in enumerate(map(str.strip, lines)):
-        in_field = bool(_HEAD_FIELD.match(line)) or (in_field and line[:2] in ("- ", "* ", "• "))
+        speaks = _SPEAKING_FIELD.match(line) and labels[line.partition(": ")[0]] > 1
+        in_field = bool(_HEAD_FIELD.match(line) and not speaks) or (in_field and line[:2] in ("- ", "* ", "• "))
         reads_as_title = not re.search(
             r":(?:\*\*)?(?:\s|$)|:[^\W\d]|：|[.!?)\]。]$", line
         ) and not _MEET_CLOCK.fullmatch(line)
@@ -53,7 +60,7 @@ def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
 
 def read_plain(text: str) -> list[Turn]:
     lines = _label_bare_names([line.rstrip() for line in text.split("\n") if not _MEET_NOTICE.match(line)])
-    body = "\n".join(split_head(lines))
+    body = "\n".join(line for line in split_head(lines) if not _RULE.fullmatch(line))
     if re.search(r"^\*\*.{1,80}(?::\*\*|\*\*:)", body, re.MULTILINE):  # Markdown, with its escapes
         body = re.sub(r"\\([-.!#()\[\]*_+=<>])", r"\1", body)
     turns = parse_lines(body)

@@ -7,7 +7,7 @@ from io import StringIO
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..dialogue import Turn, parse_lines
+from ..dialogue import UNSPOKEN_ROLES, Turn, parse_lines
 from .files import MAX_FILE_BYTES
 from .line_formats import read_lines
 from .plain import split_head
@@ -56,6 +56,7 @@ def _read(text: str, skipped: int, delimiter: str, header: list[str], columns: C
     typed = delimiter == "|" or (delimiter == "\t" and re.search(r'\t"[^"\t\n]*"[^"\t\n]', text))
     quoting: Any = csv.QUOTE_NONE if typed else csv.QUOTE_MINIMAL
     rows = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+    by_role = header[columns.speaker].strip().lower() == "role"
     turns = []
     try:
         for raw in rows:
@@ -64,6 +65,8 @@ def _read(text: str, skipped: int, delimiter: str, header: list[str], columns: C
                 continue  # an empty row, a rule, or the header again
             if any(cells[len(header) :]) or len(cells) <= max(columns.speaker, columns.text):
                 raise csv.Error(f"{len(cells)} cells under a header of {len(header)}")
+            if by_role and cells[columns.speaker] in UNSPOKEN_ROLES:
+                continue
             time = cells[columns.time] if columns.time is not None and columns.time < len(cells) else ""
             turns.append(Turn(cells[columns.speaker] or None, cells[columns.text], time or None))
     except csv.Error as error:

@@ -65,7 +65,7 @@ def unsupported(reply: str, sources: Iterable[str], topic: str = "") -> list[str
     facts = {term.lower() for term in written}
     counts = {count for count in _DURATION.findall(reply) if count.lower() not in facts}  # "€20" is no 20 days
     facts |= {regex.sub(r"\p{Sc}", "", term) for term in facts} | {f"{term}s" for term in facts if term.isalpha()}
-    stems = {stem(word) for word in (*written, *_FREE_WORDS, *re.findall(r"\w+", topic))}
+    stems = {stem(word) for word in {*written, *_FREE_WORDS, *re.findall(r"\w+", topic)}}
 
     def supported(term: str, is_name: bool) -> bool:
         if is_name and term.lower() in _FREE_WORDS:  # "May" and "Will" are not "may" and "will"

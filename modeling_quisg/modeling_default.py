@@ -84,8 +84,22 @@ class DialogueQADefault(CheckpointModel):
         """Save each part whole and in full precision, so that the folder needs no base."""
         names = [name for name in self.config.parts or {} if name != "selector"]
         for name in names:
-            self.build(name)._write(folder / name)
+            fresh = self.build(name)
+            if name in self.parts:
+                _copy_changes(self.parts[name], fresh)
+            fresh._write(folder / name)
         write_shell({name: {} for name in names}, folder)
+
+
+def _copy_changes(used: nn.Module, fresh: nn.Module) -> None:
+    """The settings of a part that is in use, and those of its weights that differ by more than its precision."""
+    for own, other in zip(used.modules(), fresh.modules(), strict=True):
+        if isinstance(own, CheckpointModel) and isinstance(other, CheckpointModel):
+            other.config.update(own.config.settings())
+    weights = fresh.state_dict()
+    for name, weight in used.state_dict().items():
+        if not torch.equal(weights[name].to(weight), weight):
+            weights[name].copy_(weight)
 
 
 def write_shell(parts: dict[str, Any], folder: Path) -> None:

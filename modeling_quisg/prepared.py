@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-_TEXTS = 8
+_TEXTS = 64
 _TOKENS = 2_000_000  # of all but the newest text
 
 

@@ -121,7 +121,9 @@ def test_lora_runs_export_a_default_that_replies_like_the_merged_cascade(bases, 
     default, merged = load_pipeline(tmp_path / "default"), load_pipeline(tmp_path / "cascade")
     assert default(**ASK, **FORCED) == merged(**ASK, **FORCED)
     torch.testing.assert_close(default.model.part("reply").state_dict(), merged.model.state_dict())
+    default.model.part("reply").selector.config.no_answer_threshold = 0.25
     default.save_pretrained(tmp_path / "saved")
+    assert load_pipeline(tmp_path / "saved").model.part("reply").selector.config.no_answer_threshold == 0.25
     assert load_pipeline(tmp_path / "saved")(**ASK, **FORCED) == merged(**ASK, **FORCED)
 
 

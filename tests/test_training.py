@@ -102,6 +102,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(bases, tmp_path, lora_ra
         main(flags(**{**common, "learning_rate": 1e-3}, output_dir=tmp_path / "cut"))
     with pytest.raises(ValueError, match="differs in lr_scheduler_type, weight_decay"):
         main(flags(**common, lr_scheduler_type="cosine", weight_decay=0.5, output_dir=tmp_path / "cut"))
+    write_questions(tmp_path / "q.json", turns=PICNIC + small_talk(61))
+    with pytest.raises(ValueError, match=r"differs in max_grad_norm, examples\)"):
+        main(flags(**common, max_grad_norm=9, output_dir=tmp_path / "cut"))
 
 
 def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path):
@@ -130,6 +133,16 @@ def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path)
 
     default.save_pretrained(tmp_path / "saved")
     assert load_pipeline(tmp_path / "saved")(**ask) == expected
+
+    used = default.model.part("qa")
+    used.config.keep_tokens = 77
+    used.span_head.qa_outputs.weight.data += 1
+    used.reader.base.bfloat16()
+    default.save_pretrained(tmp_path / "changed")
+    changed, whole = (AutoModel.from_pretrained(tmp_path / name).build("qa") for name in ("changed", "saved"))
+    assert changed.config.keep_tokens == 77
+    torch.testing.assert_close(changed.span_head.state_dict(), used.span_head.state_dict())
+    torch.testing.assert_close(changed.reader.state_dict(), whole.reader.state_dict(), rtol=0, atol=0)
 
 
 def test_a_run_can_be_averaged_with_the_delta_that_it_started_from(bases, tmp_path):

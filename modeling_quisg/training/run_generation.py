@@ -50,7 +50,7 @@ def _train(
 ) -> tuple[Any, dict[str, float]]:
     """Train and save the generator. A turn that its document does not cover has nothing to be written from."""
     train_sets = [ExampleSet(source, [example for example in own if example.span]) for source, own in train_sets]
-    resume = checkpoint_to_resume(args, run)
+    resume = checkpoint_to_resume(args, run, train_sets)
     items = ReplySet(_with_predicted_spans(cascade, tokenizer, train_sets, run, args), args.seed)
     trainee = add_lora(cascade.generator, (), run, args) if run.lora_rank else cascade.generator
     trainer = ReplyTrainer(

@@ -90,7 +90,7 @@ def _train(
         eval_dataset=eval_sets,
         processing_class=tokenizer,
     )
-    metrics, delta = train(trainer, run, checkpoint_to_resume(args, run))
+    metrics, delta = train(trainer, run, checkpoint_to_resume(args, run, train_sets))
     if delta:
         model, _ = load_span_model(run)
         apply_delta(model, delta)

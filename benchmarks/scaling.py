@@ -2,7 +2,7 @@
 
 python benchmarks/scaling.py --meetings FILE [--data-dir DIR] [--words 10000 100000 1000000]
 
-Each conversation is the file's meetings in a row, repeated if need be, and is asked the first meeting's questions.
+Each conversation starts with the meeting that it is asked about. The file's other meetings follow, repeated if need be.
 """
 
 import argparse
@@ -10,8 +10,11 @@ import json
 import multiprocessing
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from itertools import cycle
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from systems import peak_bytes
@@ -21,24 +24,30 @@ from modeling_quisg import read_dialogue
 from modeling_quisg.dialogue import Turn
 from modeling_quisg.scoring import best_match
 
+Questions = list[tuple[str, list[str]]]  # each with its right answers
 
-def measure(path: Path, questions: list[tuple[str, list[str]]]) -> dict[str, Any]:
+
+def measure(chats: list[tuple[Path, Questions]]) -> dict[str, Any]:
     qa = pipeline("dialogue-qa")
     qa(question="Who?", dialogue="Ana: Me.")  # loads the model
-    clock = [time.perf_counter()]
-    turns = read_dialogue(path)
-    clock.append(time.perf_counter())
-    qa(question=questions[0][0], dialogue=turns)
-    clock.append(time.perf_counter())
-    f1 = sum(best_match(qa(question=question, dialogue=turns)["answer"], golds)[1] for question, golds in questions)
-    return {
-        "turns": len(turns),
-        "reading the file, s": round(clock[1] - clock[0], 2),
-        "first question, s": round(clock[2] - clock[1], 2),
-        "further question, s": round((time.perf_counter() - clock[2]) / len(questions), 2),
-        "peak MiB": peak_bytes() // 2**20,
-        "F1": round(100 * f1 / len(questions), 1),
-    }
+    seconds: dict[str, list[float]] = defaultdict(list)
+
+    def timed(name: str, function: Callable[..., Any], **arguments: Any) -> Any:
+        started = time.perf_counter()
+        result = function(**arguments)
+        seconds[name].append(time.perf_counter() - started)
+        return result
+
+    f1 = []
+    for path, questions in chats:
+        turns = timed("reading the file, s", read_dialogue, path=path)
+        timed("first question, s", qa, question=questions[0][0], dialogue=turns)
+        for question, golds in questions:
+            answer = timed("further question, s", qa, question=question, dialogue=turns)["answer"]
+            f1.append(best_match(answer, golds)[1])
+        qa.model.part("qa").prepared.clear()  # so that the peak is that of one conversation
+    means = {name: round(fmean(own), 2) for name, own in seconds.items()}
+    return {"questions": len(f1), **means, "peak MiB": peak_bytes() // 2**20, "F1": round(100 * fmean(f1), 1)}
 
 
 def joined(examples: list[Any], words: int) -> list[Turn]:
@@ -63,13 +72,17 @@ def main() -> None:
     parser.add_argument("--meetings", required=True)
     parser.add_argument("--data-dir")
     parser.add_argument("--words", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--every-meeting", type=int, default=4, help="ask the questions of every nth meeting")
     args = parser.parse_args()
     examples = load_examples(Source(args.meetings), "dev", args.data_dir)
-    questions = [(example.question, example.golds) for example in examples if example.turns is examples[0].turns]
+    firsts = [n for n, example in enumerate(examples) if not n or example.turns is not examples[n - 1].turns]
     for size in args.words:
         with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
-            write_chat(path := Path(folder, "chat.txt"), joined(examples, size))
-            print(json.dumps({"words": size, **pool.apply(measure, (path, questions))}), flush=True)
+            chats = []
+            for first in firsts[:: args.every_meeting]:
+                write_chat(path := Path(folder, f"{first}.txt"), joined(examples[first:] + examples[:first], size))
+                chats.append((path, [(e.question, e.golds) for e in examples if e.turns is examples[first].turns]))
+            print(json.dumps({"words": size, **pool.apply(measure, (chats,))}), flush=True)
 
 
 if __name__ == "__main__":

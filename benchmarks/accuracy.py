@@ -5,7 +5,7 @@ python benchmarks/accuracy.py --split test friendsqa molweni [--data-dir DIR] [-
 
 import argparse
 import json
-import time
+from typing import Any
 
 import numpy as np
 from transformers import pipeline
@@ -40,16 +40,19 @@ def main() -> None:
     if args.keep_all:
         (qa.model.part("qa") if hasattr(qa.model, "part") else qa.model).config.keep_share = 1.0
     pooled: list[tuple[float, bool]] = []
+    known: dict[Any, list[dict[str, Any]]] = {}  # Molweni-A asks Molweni's questions again
     for source in args.sources:
         examples = load_examples(source, args.split, args.data_dir)
-        inputs = ({"question": e.question, "dialogue": [turn._asdict() for turn in e.turns]} for e in examples)
-        started = time.perf_counter()
-        results = list(qa(inputs, handle_impossible_answer=not source.force_answers))
-        speed = len(examples) / (time.perf_counter() - started)
+        keys = [(example.question, tuple(example.turns)) for example in examples]
+        new = [key for key in dict.fromkeys(keys) if key not in known]
+        inputs = ({"question": question, "dialogue": [turn._asdict() for turn in turns]} for question, turns in new)
+        known.update(zip(new, qa(inputs, top_k=2), strict=True))
+        # An abstention comes first, and the answer that would be forced next.
+        results = [known[key][-1 if source.force_answers and not known[key][0]["answer"] else 0] for key in keys]
         right = [best_match(r["answer"], e.golds)[1] >= RIGHT_F1 for r, e in zip(results, examples, strict=True)]
         pooled += (own := list(zip((result["score"] for result in results), right, strict=True)))
         error = calibration_error(*np.array(own).T)
-        scores = score_questions(examples, results) | {"calibration_error": error, "questions_per_second": speed}
+        scores = score_questions(examples, results) | {"calibration_error": error}
         print(source.name, json.dumps({name: round(value, 3) for name, value in scores.items()}), flush=True)
     print(f"calibration error over all {len(pooled)} questions: {calibration_error(*np.array(pooled).T):.3f}")
 

@@ -145,18 +145,16 @@ def test_a_lora_run_exports_a_default_equal_to_its_merged_model(bases, tmp_path)
     torch.testing.assert_close(changed.reader.state_dict(), whole.reader.state_dict(), rtol=0, atol=0)
 
 
-def test_a_run_can_be_averaged_with_the_delta_that_it_started_from(bases, tmp_path):
+def test_a_run_starts_from_its_initial_delta(bases, tmp_path):
     def delta(name, **own):
-        steps = {"do_train": True, "train_data": write_questions(tmp_path / "q.json"), "learning_rate": 1e-2}
+        steps = {"do_train": True, "train_data": write_questions(tmp_path / "q.json")}
         model = {"model_name_or_path": bases("roberta"), "model_options": SMALL, "lora_rank": 4}
         main(flags(**steps, **model, **own, output_dir=tmp_path / f"{name}-run", export_default=tmp_path / name))
-        return {key: tensor.float() for key, tensor in load_file(tmp_path / name / "qa.safetensors").items()}
+        return load_file(tmp_path / name / "qa.safetensors")
 
-    first, start = delta("first"), {"initial_delta": tmp_path / "first" / "qa.safetensors"}
-    second, mixed = delta("second", **start), delta("mixed", **start, initial_share=0.25)
-    assert max((first[key] - second[key]).abs().max() for key in first) > 0.02
-    expected = {key: 0.25 * first[key] + 0.75 * second[key] for key in first}
-    torch.testing.assert_close(mixed, expected, atol=1e-3, rtol=2e-3)
+    first = delta("first", learning_rate=1e-2)
+    second = delta("second", learning_rate=0, seed=2, initial_delta=tmp_path / "first" / "qa.safetensors")
+    torch.testing.assert_close(second, first)
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*_*.json")), ids=lambda path: path.stem)

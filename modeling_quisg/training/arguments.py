@@ -31,7 +31,6 @@ class RunArguments:
     initial_delta: str | None = _flag(
         None, "A delta over the same base to start LoRA and the heads from, where they fit."
     )
-    initial_share: float = _flag(0.0, "The finished delta is averaged with the initial one, which gets this share.")
     export_default: str | None = _flag(None, "Also write a LoRA run into this folder, as a part of a default model.")
     model_card: str | None = _flag(None, "Also write the trained model's card to this file.")
     license: str | None = _flag(None, "The licence to name in the card, such as cc-by-4.0.")
@@ -92,8 +91,6 @@ def parse_arguments(kind: type[RunArguments], argv: Sequence[str]) -> tuple[Any,
             parser.error(f"--do_{step} needs --{step}_data")
     if (run.export_default or run.initial_delta) and training.do_train and not run.lora_rank:
         parser.error("--export_default and --initial_delta need a --lora_rank")
-    if not 0 <= run.initial_share < 1 or (run.initial_share and not run.initial_delta):
-        parser.error("--initial_share must be at least 0 and below 1, and needs an --initial_delta")
     if getattr(run, "int8_base", False) and training.do_train and not run.lora_rank:
         parser.error("--int8_base needs a --lora_rank")
     if getattr(run, "ensemble_of", None) and (training.do_train or not training.do_eval):

@@ -32,8 +32,7 @@ def add_lora(model: PreTrainedModel, heads: Sequence[str], run: RunArguments, ar
     )
     adapted = get_peft_model(model, config)
     if run.initial_delta:
-        fresh = get_peft_model_state_dict(adapted, save_embedding_layers=False)
-        set_peft_model_state_dict(adapted, fresh | _fitting(adapted, run.initial_delta))
+        _start_from(adapted, run.initial_delta)
     if args.bf16:
         for name, parameter in adapted.named_parameters():
             if not parameter.requires_grad and not in_head(name):
@@ -44,26 +43,21 @@ def add_lora(model: PreTrainedModel, heads: Sequence[str], run: RunArguments, ar
     return adapted
 
 
-def delta_of(model: PeftModel, run: RunArguments) -> dict[str, torch.Tensor]:
-    """What `deltas.apply_delta` takes, in half precision. LoRA's two factors are averaged each on its own."""
-    state = get_peft_model_state_dict(model, save_embedding_layers=False)
-    if run.initial_delta and run.initial_share:
-        for name, initial in _fitting(model, run.initial_delta).items():
-            state[name] = state[name].lerp(initial.to(state[name]), run.initial_share)
+def delta_of(model: PeftModel) -> dict[str, torch.Tensor]:
+    """What `deltas.apply_delta` takes, in half precision."""
     return {
         name.removeprefix(_PREFIX): (tensor * _scale(model, name)).to("cpu", torch.float16)
-        for name, tensor in state.items()
+        for name, tensor in get_peft_model_state_dict(model, save_embedding_layers=False).items()
     }
 
 
-def _fitting(model: PeftModel, file: str) -> dict[str, torch.Tensor]:
-    """The tensors of a saved delta that this model has a place for, as peft names and scales them."""
+def _start_from(model: PeftModel, file: str) -> None:
     state = get_peft_model_state_dict(model, save_embedding_layers=False)
     given = {_PREFIX + name: tensor.float() / _scale(model, name) for name, tensor in load_file(file).items()}
     fitting = {name: tensor for name, tensor in given.items() if name in state and state[name].shape == tensor.shape}
     if any(".lora_" in name for name in given.keys() - fitting.keys()):
         raise ValueError(f"{file} was trained with another base, `lora_rank` or `lora_first_layer`.")
-    return fitting
+    set_peft_model_state_dict(model, state | fitting)
 
 
 def _scale(model: PeftModel, name: str) -> float:

@@ -56,7 +56,7 @@ def train(trainer: SetTrainer, run: RunArguments, resume: str | None) -> tuple[d
     """The run's metrics and, with LoRA, its delta. That goes onto a fresh base: the frozen one may be rounded."""
     metrics = trainer.train(resume_from_checkpoint=resume).metrics
     trainee = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
-    return metrics, delta_of(trainee, run) if run.lora_rank else None
+    return metrics, delta_of(trainee) if run.lora_rank else None
 
 
 def save(model: Any, tokenizer: PreTrainedTokenizerBase, args: TrainingArguments) -> None:

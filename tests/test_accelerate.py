@@ -82,3 +82,11 @@ def test_a_killed_run_resumes_to_the_same_weights(job, tmp_path):
     assert (tmp_path / "cut/checkpoint-15").exists() and not (tmp_path / "cut/checkpoint-60").exists()
     main(cut), main(whole)
     torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("whole", "cut")))
+
+
+def test_two_processes_calibrate_into_a_new_folder(tmp_path):
+    steps = {"do_eval": True, "do_calibrate": True, "eval_data": write_questions(tmp_path / "q.json")}
+    arguments = flags(**steps, model_name_or_path="default", output_dir=tmp_path / "fitted")
+    done = subprocess.run([sys.executable, *TWO, str(ROOT / "run_qa.py"), *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads((tmp_path / "fitted/metrics.json").read_text())["eval_q_examples"] == len(QUESTIONS)

@@ -33,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, float]:
         if members or (run.do_calibrate and not args.do_train):
             refuse_overwriting(model, run, args)
         sets = train_sets, eval_sets, predict_sets = load_steps(run, args, grounded)
+    args.distributed_state.wait_for_everyone()  # or the others would refuse a folder that the first has just saved to
 
     metrics: dict[str, float] = {}
     delta = None

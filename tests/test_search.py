@@ -103,9 +103,9 @@ def test_a_text_is_prepared_once_for_many_calls_and_again_when_it_changes(tiny_m
     dialogue[0]["text"] = "rain"
     assert qa(question="What?", dialogue=dialogue, handle_impossible_answer=False)["answer"] == "rain"
     assert b"lemon" not in pickle.dumps(qa.model.prepared)
-    for number in (*range(9), 1, 0):  # the ninth pushes out the first
+    for number in (*range(65), 1, 0):  # the 65th pushes out the first
         qa(question="What?", context=str(number))
-    assert len(prepared) == 3 + 9 + 1
+    assert len(prepared) == 3 + 65 + 1
 
 
 def test_a_named_speaker_is_found_where_they_speak_and_where_they_are_named():

@@ -93,11 +93,16 @@ class DialogueQADefault(CheckpointModel):
 
 def _copy_changes(used: nn.Module, fresh: nn.Module) -> None:
     """The settings of a part that is in use, and those of its weights that differ by more than its precision."""
-    for own, other in zip(used.modules(), fresh.modules(), strict=True):
-        if isinstance(own, CheckpointModel) and isinstance(other, CheckpointModel):
-            other.config.update(own.config.settings())
-    weights = fresh.state_dict()
-    for name, weight in used.state_dict().items():
+    weights, changed = fresh.state_dict(), used.state_dict()
+    if odd := sorted(weights.keys() ^ changed.keys()):
+        raise ValueError(
+            f"Weights such as {odd[0]} were added to or taken from a part, so it could not be loaded again. "
+            "Merge any adapter into its base before saving."
+        )
+    for name, own in used.named_modules():
+        if isinstance(own, CheckpointModel):
+            fresh.get_submodule(name).config.update(own.config.settings())  # type: ignore[union-attr, operator]
+    for name, weight in changed.items():
         if not torch.equal(weights[name].to(weight), weight):
             weights[name].copy_(weight)
 

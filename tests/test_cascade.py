@@ -125,6 +125,9 @@ def test_lora_runs_export_a_default_that_replies_like_the_merged_cascade(bases, 
     default.save_pretrained(tmp_path / "saved")
     assert load_pipeline(tmp_path / "saved").model.part("reply").selector.config.no_answer_threshold == 0.25
     assert load_pipeline(tmp_path / "saved")(**ASK, **FORCED) == merged(**ASK, **FORCED)
+    default.model.part("reply").generator.adapter = torch.nn.Linear(1, 1)
+    with pytest.raises(ValueError, match=r"adapter\.bias were added"):
+        default.save_pretrained(tmp_path / "saved")
 
 
 @torch.no_grad()

@@ -47,9 +47,9 @@ class Inputs:
         return str(self.folder / name)
 
 
-def write_inputs(folder: Path, size: int, questions: list[Any], replies: list[Any]) -> Inputs:
+def write_inputs(folder: Path, size: int, meetings: list[list[Any]], replies: list[Any]) -> Inputs:
     folder.mkdir()
-    turns = joined(questions, CONVERSATION_WORDS[size])
+    turns = joined(meetings, CONVERSATION_WORDS[size])
     write_chat(folder / "chat.txt", turns)
     cues = (f"00:00:01.000 --> 00:00:02.000\n<v {turn.speaker}>{html.escape(turn.text)}\n" for turn in turns)
     (folder / "chat.vtt").write_text("\n".join(["WEBVTT\n", *cues]), encoding="utf-8")
@@ -65,7 +65,7 @@ def write_inputs(folder: Path, size: int, questions: list[Any], replies: list[An
     paragraphs = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
     (folder / "help.html").write_text(f"<html><body>{paragraphs}</body></html>", encoding="utf-8")
     openings = [*dict.fromkeys(m.text for example in replies for m in example.history[:2] if not m.from_agent)]
-    return Inputs(folder, [example.question for example in questions[: _CALLS + 1]], openings[: _CALLS + 1])
+    return Inputs(folder, [example.question for example in meetings[0][: _CALLS + 1]], openings[: _CALLS + 1])
 
 
 def seconds(work: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
@@ -198,11 +198,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=parts, choices=parts)
     parser.add_argument("--examples", type=int, nargs=2, default=[8, 64], help="of a small and a large script run")
     args = parser.parse_args()
-    questions = load_examples(Source(args.meetings), "dev", args.data_dir)
+    meetings = by_dialogue(args.meetings, args.data_dir)
     replies = load_examples(Source(args.pages), "train", args.data_dir, grounded=True)
     print("| interface | work | small, s | large, s |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as root:
-        sizes = [write_inputs(Path(root, str(size)), size, questions, replies) for size in (0, 1)]
+        sizes = [write_inputs(Path(root, str(size)), size, meetings, replies) for size in (0, 1)]
         for name in (name for name in args.only if name != "share"):
             small, large = (
                 list(scripts(args, inputs.folder, count) if name == "scripts" else timed[name](inputs))

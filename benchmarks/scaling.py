@@ -50,10 +50,9 @@ def measure(chats: list[tuple[Path, Questions]]) -> dict[str, Any]:
     return {"questions": len(f1), **means, "peak MiB": peak_bytes() // 2**20, "F1": round(100 * fmean(f1), 1)}
 
 
-def joined(examples: list[Any], words: int) -> list[Turn]:
-    """The examples' dialogues in a row, repeated if need be, up to that many words."""
-    dialogues = {id(example.turns): example.turns for example in examples}.values()
-    turns, source = [], cycle(turn for dialogue in dialogues for turn in dialogue)
+def joined(meetings: list[list[Any]], words: int) -> list[Turn]:
+    """The meetings, each given by its examples, in a row and repeated if need be, up to that many words."""
+    turns, source = [], cycle(turn for examples in meetings for turn in examples[0].turns)
     while words > 0:
         turns.append(next(source))
         words -= len(turns[-1].text.split())
@@ -66,7 +65,7 @@ def write_chat(path: Path, turns: list[Turn]) -> None:
 
 def main() -> None:
     # Not at the top, where the measured processes would load the training libraries too.
-    from modeling_quisg.training.sources import Source, load_examples
+    from speed import by_dialogue
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--meetings", required=True)
@@ -74,14 +73,13 @@ def main() -> None:
     parser.add_argument("--words", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--every-meeting", type=int, default=4, help="ask the questions of every nth meeting")
     args = parser.parse_args()
-    examples = load_examples(Source(args.meetings), "dev", args.data_dir)
-    firsts = [n for n, example in enumerate(examples) if not n or example.turns is not examples[n - 1].turns]
+    meetings = by_dialogue(args.meetings, args.data_dir)
     for size in args.words:
         with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
             chats = []
-            for first in firsts[:: args.every_meeting]:
-                write_chat(path := Path(folder, f"{first}.txt"), joined(examples[first:] + examples[:first], size))
-                chats.append((path, [(e.question, e.golds) for e in examples if e.turns is examples[first].turns]))
+            for first in range(0, len(meetings), args.every_meeting):
+                write_chat(path := Path(folder, f"{first}.txt"), joined(meetings[first:] + meetings[:first], size))
+                chats.append((path, [(example.question, example.golds) for example in meetings[first]]))
             print(json.dumps({"words": size, **pool.apply(measure, (chats,))}), flush=True)
 
 

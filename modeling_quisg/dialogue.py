@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _TURN_EXAMPLE = '{"speaker": "Ana", "text": "Hello"}'
-UNSPOKEN_ROLES = {"system", "developer", "tool"}
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?(?:\s?[AaPp][Mm]\b)?"
 _DATE = r"\d{1,4}[/.-]\d\d?[/.-]\d{1,4},?[ T]"
 _LEADING_TIME = re.compile(rf"(?:\[([\d/.,T -]{{0,14}}{_CLOCK})\]|((?:{_DATE})?{_CLOCK})(?=\s))\s{{0,8}}(?:- )?")
@@ -50,6 +49,11 @@ def as_turns(dialogue: Any) -> list[Turn]:
     return [_as_turn(item, f"dialogue[{index}]") for index, item in enumerate(dialogue)]
 
 
+def is_spoken(role: Any) -> bool:
+    """Instructions and tool output are not part of a conversation."""
+    return str(role).lower() not in ("system", "developer", "tool")
+
+
 def _as_turn(item: Any, name: str) -> Turn:
     if isinstance(item, Turn):
         return item
@@ -60,9 +64,8 @@ def _as_turn(item: Any, name: str) -> Turn:
             raise ValueError(f'{name} has no "speaker". Pass {_TURN_EXAMPLE}, with "speaker": None for narration.')
         speaker, text = item["speaker"], item["text"]
     elif "role" in item:
-        # Instructions and tool output are not part of the conversation. They stay as blank turns to keep the indices.
         speaker = item.get("name") or item["role"]
-        text = "" if str(item["role"]).lower() in UNSPOKEN_ROLES else _message_text(item, name)
+        text = _message_text(item, name) if is_spoken(item["role"]) else ""  # a blank turn keeps the indices
     else:
         raise ValueError(f'{name} has no "text" (its keys are {list(item)}). Pass {_TURN_EXAMPLE}.')
     if not isinstance(text, str):

@@ -80,14 +80,15 @@ def _blocks(text: str) -> list[Span]:
         marker = _MARKER.match(line[0])
         content = line[0][marker.end() :] if marker else line[0]
         follows = bool(blocks) and text[blocks[-1][1] : line.start()] in ("\n", "\r\n")
-        unmarked = not (marker and marker[0].strip()) and not _is_row(content) and not _is_row(previous)
+        marked = bool(marker and marker[0].strip())
+        is_prose = not (marked or _is_row(content) or _is_row(previous))
         unfinished = len(previous) > 40 and not previous.endswith((*".!?:",))
         runs_on = not content[:1].isupper() or (len(previous) > 68 and (not in_item or line[0][0].isspace()))
-        if content and follows and unmarked and unfinished and runs_on:
+        if content and follows and is_prose and unfinished and runs_on:
             blocks[-1] = blocks[-1][0], line.end()
         elif content:
             blocks.append((line.end() - len(content), line.end()))
-            in_item = bool(marker and marker[0].strip())  # items seldom end in a stop, however long they are
+            in_item = marked  # items seldom end in a stop, however long they are
         closed = (marker and "#" in marker[0]) or _ENDS_IN_LINK.search(content[-200:])
         previous = "" if closed else content.rstrip()
     return blocks

@@ -95,7 +95,7 @@ def test_notices_are_not_speech(saved, text):
         ("09:30:04 From Minh To Nguyen to Everyone:\n\thi", [("Minh To Nguyen", "hi")]),
         ("2026-03-12 09:30:05\tAnn Lee\thi\n2026-03-12 09:30:06\tBo\tyo", [("Ann Lee", "hi"), ("Bo", "yo")]),
         ('speaker\ttext\nAnn\t"Soon" is no date', [("Ann", '"Soon" is no date')]),
-        ('[{"role": "system", "author": "", "content": "x"}, {"role": "user", "author": "Ann", "content": "hi"}]', [("Ann", "hi")]),
+        ('[{"role": "System", "author": "", "content": "x"}, {"role": "user", "author": "Ann", "content": "hi"}]', [("Ann", "hi")]),
     ],
     ids=lambda value: ascii(value)[:24],
 )  # fmt: skip
@@ -323,7 +323,7 @@ def test_no_break_spaces_hide_no_turn(tmp_path, text):
         ("Organizer: Hi\nBo: Hello\nOrganizer: Bye", [("Organizer", "Hi"), ("Bo", "Hello"), ("Organizer", "Bye")]),
         ("Organizer: Cy\nAna: Hi\nBo: Hello", [("Ana", "Hi"), ("Bo", "Hello")]),
         ("<ana> it is blank\n<bo> close the <div> there", [("ana", "it is blank"), ("bo", "close the <div> there")]),
-        ("role,content\nsystem,Be brief.\nuser,Hi\nassistant,Hello", [("user", "Hi"), ("assistant", "Hello")]),
+        ("role,content\nSystem,Be brief.\nuser,Hi\nassistant,Hello", [("user", "Hi"), ("assistant", "Hello")]),
         (
             '{"utterances": [{"name": "Ana", "start": 0, "text": "hi"}, {"name": "Bo", "start": 3, "text": "hello"}]}',
             [("Ana", "hi"), ("Bo", "hello")],

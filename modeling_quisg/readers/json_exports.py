@@ -8,7 +8,7 @@ from typing import Any
 
 import emoji
 
-from ..dialogue import UNSPOKEN_ROLES, Turn, as_turns
+from ..dialogue import Turn, as_turns, is_spoken
 from .files import read_content
 from .subtitles import join_fragments
 from .tables import find_columns
@@ -67,7 +67,7 @@ def _records(records: list[Record], path: Path) -> list[Turn]:
         return [_telegram(record) for record in records if record["type"] == "message"]
     if "role" in first and "content" in first and not first.keys() & {"speaker", "author", "sender", "timestamp"}:
         return as_turns(records)
-    return [_record(r, number) for number, r in enumerate(records) if r and r.get("role") not in UNSPOKEN_ROLES]
+    return [_record(r, number) for number, r in enumerate(records) if r and is_spoken(r.get("role"))]
 
 
 def _turn(speaker: Any, text: Any, time: Any) -> Turn:

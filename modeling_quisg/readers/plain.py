@@ -31,15 +31,17 @@ def split_head(lines: list[str], before_turns: bool = False) -> list[str]:
         return lines[head.index("Transcript") + 1 :]
     first, second, *_ = [*filter(None, head), "", ""]
     labels = Counter(line.partition(": ")[0] for line in lines[:_LABEL_LINES] if ": " in line)
-    label, colon, _ = first.partition(": ")
-    is_speech = colon and (labels[label] > 1 or first.endswith((*".!?",)))
-    announced: object = (_RULE.fullmatch(second) and not is_speech) or first.endswith("- Transcript")
-    announced = (
-        announced or before_turns or (_HEAD_FIELD.match(second) and not first.endswith((*".!?",)) and ": " not in first)
-    )
+
+    def recurs(line: str) -> bool:
+        return labels[line.partition(": ")[0]] > 1
+
+    has_label, is_sentence = ": " in first, first.endswith((*".!?",))
+    underlined = _RULE.fullmatch(second) and not (has_label and (is_sentence or recurs(first)))
+    above_fields = _HEAD_FIELD.match(second) and not (has_label or is_sentence)
+    announced = before_turns or underlined or above_fields or first.endswith("- Transcript")
     in_field, notes = False, list[str]()
     for index, line in enumerate(map(str.strip, lines)):
-        speaks = _SPEAKING_FIELD.match(line) and labels[line.partition(": ")[0]] > 1
+        speaks = _SPEAKING_FIELD.match(line) and recurs(line)
         in_field = bool(_HEAD_FIELD.match(line) and not speaks) or (in_field and line[:2] in ("- ", "* ", "• "))
         reads_as_title = not re.search(
             r":(?:\*\*)?(?:\s|$)|:[^\W\d]|：|[.!?)\]。]$", line

@@ -7,7 +7,7 @@ from io import StringIO
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..dialogue import UNSPOKEN_ROLES, Turn, parse_lines
+from ..dialogue import Turn, is_spoken, parse_lines
 from .files import MAX_FILE_BYTES
 from .line_formats import read_lines
 from .plain import split_head
@@ -65,7 +65,7 @@ def _read(text: str, skipped: int, delimiter: str, header: list[str], columns: C
                 continue  # an empty row, a rule, or the header again
             if any(cells[len(header) :]) or len(cells) <= max(columns.speaker, columns.text):
                 raise csv.Error(f"{len(cells)} cells under a header of {len(header)}")
-            if by_role and cells[columns.speaker] in UNSPOKEN_ROLES:
+            if by_role and not is_spoken(cells[columns.speaker]):
                 continue
             time = cells[columns.time] if columns.time is not None and columns.time < len(cells) else ""
             turns.append(Turn(cells[columns.speaker] or None, cells[columns.text], time or None))

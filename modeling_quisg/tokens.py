@@ -17,9 +17,12 @@ _SPARE_SPACE = re.compile(
     r"|(?<=\b(?:gon|wan)) (?=na\b)|(?<=\bgot) (?=ta\b)",
     re.IGNORECASE,
 )
-# What a span never cuts in two: a word or number ("4.2", "don't"), else one character as readers see it.
+_LINK = r'(?i:https?://|www\.)[[!-~]--[<>"|]]{0,2000}[A-Za-z0-9/=]'
+_EMAIL = r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]+"
+# What a span never cuts in two: those, a word or number ("4.2", "don't"), else one character as readers see it.
 _UNBROKEN = regex.compile(
-    r"(?V1)(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+    rf"(?V1){_LINK}|{_EMAIL}|"
+    r"(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
     r"|(?<=\d)[.,:](?=\d)|(?<=n)['’](?=t\b))+|\X"
 )
 SENTENCE_MARKS = ".,;:!?"

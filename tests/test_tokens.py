@@ -52,6 +52,12 @@ def test_special_token_text_is_plain_text(encoder):
     assert not {encoder.separator, *encoder.opening} & {*tokens.ids}
 
 
+@pytest.mark.parametrize("whole", ["https://x.example/a-b?c=1", "WWW.x.example/a_b", "ana.li+2@mail.x-y.example"])
+@pytest.mark.parametrize("after", ["", ".", ", "])
+def test_part_of_a_link_or_an_address_is_no_span(whole, after):
+    assert spans(ENCODERS[0], f"at {whole}{after}") == {"at", whole, f"at {whole}"}
+
+
 def test_half_a_surrogate_pair_is_read():
     assert "room" in spans(ENCODERS[0], "\ud83d room")
 

@@ -1,5 +1,6 @@
 """Run the model over any number of requests about texts of any length, in bounded memory."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -29,6 +30,12 @@ class _Job(NamedTuple):
     windows: Windows  # those to read together
 
 
+class _Plan(NamedTuple):
+    rounds: list[Windows]  # the groups of windows to read in turn
+    enough: float = 1.0  # the confidence at which the rest can be left
+    discount: float = 0.0
+
+
 def read(model: Any, preprocessor: Any, requests: Iterable[Request], options: ReadOptions) -> Iterator[Reading]:
     """Yield a reading for each request, in order. Short texts are read in batches, and a long one in rounds."""
     config = preprocessor.config
@@ -48,11 +55,13 @@ def read(model: Any, preprocessor: Any, requests: Iterable[Request], options: Re
             for job, own in zip(jobs, rows, strict=True)
         ]
 
-    def in_rounds(query: Any, rounds: Sequence[Windows], enough: float) -> Reading:
+    def in_rounds(query: Any, plan: _Plan) -> Reading:
         reading = Reading([])
-        for windows in rounds:
-            reading = merge(config, reading, run([_Job(query, windows)])[0])
-            if confidence(config, reading) > enough:
+        for windows in plan.rounds:
+            # The further down the search's order, the likelier that what looks like an answer is about something else.
+            doubt = plan.discount * math.log1p(reading.windows / len(plan.rounds[0]))
+            reading = merge(config, reading, run([_Job(query, windows)])[0].lowered(doubt))
+            if confidence(config, reading) > plan.enough:
                 break
         return reading
 
@@ -62,13 +71,13 @@ def read(model: Any, preprocessor: Any, requests: Iterable[Request], options: Re
         if request.source is not source:
             source, tokenised = request.source, model.prepared.get(preprocessor, request.source)
         query = preprocessor.query(request.question, tokenised)
-        rounds, enough = _rounds(preprocessor, query, options)
-        job = _Job(query, rounds[0] if rounds else [])
-        if len(rounds) > 1 or sum(len(other.windows) for other in (*pending, job)) > config.max_windows:
+        plan = _plan(preprocessor, query, options)
+        job = _Job(query, plan.rounds[0] if plan.rounds else [])
+        if len(plan.rounds) > 1 or sum(len(other.windows) for other in (*pending, job)) > config.max_windows:
             yield from run(pending)
             pending = []
-        if len(rounds) > 1:
-            yield in_rounds(query, rounds, enough)
+        if len(plan.rounds) > 1:
+            yield in_rounds(query, plan)
             continue
         pending.append(job)
         if len(pending) == options.batch_size:
@@ -77,12 +86,12 @@ def read(model: Any, preprocessor: Any, requests: Iterable[Request], options: Re
     yield from run(pending)
 
 
-def _rounds(preprocessor: Any, query: Any, options: ReadOptions) -> tuple[list[Windows], float]:
-    """The groups of windows to read in turn, and the confidence at which the rest can be left."""
+def _plan(preprocessor: Any, query: Any, options: ReadOptions) -> _Plan:
     config = preprocessor.config
     if config.search_rounds and not options.read_all and query.source.length > config.search_from_tokens:
         windows, order = preprocessor.search(query, options.max_answer_len)
         cuts = pairwise(accumulate(config.search_rounds, initial=0))
-        return [[windows[i] for i in sorted(order[a:b])] for a, b in cuts if a < len(order)], config.search_confidence
+        rounds: list[Windows] = [[windows[i] for i in sorted(order[a:b])] for a, b in cuts if a < len(order)]
+        return _Plan(rounds, config.search_confidence, config.search_discount)
     windows = preprocessor.windows(query, max_answer_len=options.max_answer_len)
-    return [windows[start : start + config.max_windows] for start in range(0, len(windows), config.max_windows)], 1.0
+    return _Plan([windows[start : start + config.max_windows] for start in range(0, len(windows), config.max_windows)])

@@ -43,6 +43,7 @@ class ExtractiveConfig(RankingConfig):
     search_from_tokens: int = 2000
     search_window_tokens: int = 320
     search_confidence: float = 0.6
+    search_discount: float = 0.0
 
     # Inside the encoder; the layers count from 1, and `None` switches the step off
     hint_after_layer: int | None = None

@@ -52,6 +52,10 @@ class Reading:
         """What `config.answerable_weights` weigh."""
         return *self.best_window, math.log(self.windows), 1.0
 
+    def lowered(self, by: float) -> Reading:
+        """With its log odds of an answer lower by so much."""
+        return replace(self, best_window=tuple(odds - by for odds in self.best_window), mass=self.mass - by)
+
 
 def decode(config: RankingConfig, turns: Sequence[Turn], arrays: dict[str, np.ndarray]) -> Reading:
     """Decode one question from its rows of the model's inputs and outputs."""

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from itertools import count
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,10 @@ from hypothesis import strategies as st
 from tiny import PICNIC, small_talk
 
 from modeling_quisg import DialogueQAPipeline, QuISGConfig
+from modeling_quisg.answering import ReadOptions
+from modeling_quisg.arguments import Request
 from modeling_quisg.decoding import Candidate, Reading, merge
+from modeling_quisg.dialogue import as_turns
 from modeling_quisg.features import Preprocessor
 from modeling_quisg.search import WindowIndex, stem
 
@@ -46,6 +50,17 @@ def test_the_likeliest_windows_come_first_and_more_only_while_unsure(tiny_model,
     qa(**ASK)
     assert [len(call) for call in calls] == sizes
     assert 400 in set().union(*calls[0])
+
+
+@pytest.mark.parametrize(("read_all", "rounds_odds"), [(False, [1, 1 / 2, 1 / 3]), (True, [1, 1, 1])])
+def test_a_later_round_of_a_search_counts_for_less(tiny_model, tokenizer, monkeypatch, read_all, rounds_odds):
+    model = tiny_model(**SEARCHED | {"search_rounds": [2, 2, 3]}, search_confidence=1, search_discount=1, max_windows=2)
+    readings = (Reading(as_turns(LONG), [Candidate(str(n), 0, 0, 1, 1.0)], [], (0, 0), 2, 0) for n in count())
+    monkeypatch.setattr(Preprocessor, "decode", lambda *_: next(readings))
+    request = Request("Who?", as_turns(LONG), "dialogue")
+    (reading,) = model.read(tokenizer, [request], ReadOptions(read_all=read_all))
+    odds = {c.text: c.probability * math.exp(reading.mass) for c in reading.candidates}
+    assert [odds[n] for n in "012"] == pytest.approx(rounds_odds)
 
 
 def test_read_all_reads_every_turn(tiny_model, tokenizer):
